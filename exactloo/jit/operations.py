@@ -289,6 +289,12 @@ def are_vectors(operands: Operands) -> bool:
     return {each.sort for each in operands[0].items} in (vector(INT), vector(FLOAT))
 
 
+def are_tuples_of_numbers(operands: Operands) -> bool:
+    (pairs,) = operands
+    items = Value(pairs.type.dtype, pairs.classes).items
+    return all(each.sort in NUMERIC for each in items)
+
+
 def are_alike(operands: Operands) -> bool:
     return bool(operands[0].type == operands[1].type)
 
@@ -357,10 +363,17 @@ def _extreme(beats: Any) -> list[Form]:
     of_two = checks.extreme_of_two(beats)
     return [
         plain(WHOLE, WHOLE, ...),
-        plain(items(WHOLE)),
+        plain(items(WHOLE) | {"list of tuple of int"}),
         guards(of_two, NUMBER, NUMBER),
         guards(checks.extreme_of_three(of_two), NUMBER, NUMBER, NUMBER),
         guards(checks.extreme_of_items(beats), items(REAL)),
+    ]
+
+
+def _sorting_floats(check: Any) -> list[Form]:
+    return [
+        mends(check, {"list of float", "list of tuple of float"}),
+        mends(check, {"list of tuple"}, when=are_tuples_of_numbers),
     ]
 
 
@@ -395,9 +408,12 @@ _DIVIDING: Final = [
     guards(checks.divide_by_floats, some(NUMBER), some(REAL), when=one_is_numpys),
     guards(checks.divide_as_python, NUMBER, NUMERIC),
 ]
-_RAISING_A_NUMBER: Final = [
+_RAISING_ARRAYS: Final = [
     mends(checks.powers_of_number, FLOAT, array(INT | FLOAT)),
     mends(checks.powers_of_number, INT, array(FLOAT)),
+    mends(checks.powers_of_array, array(FLOAT), INT | FLOAT),
+    mends(checks.powers_of_array, array(INT), FLOAT),
+    mends(checks.powers_in_pairs, vector(FLOAT), vector(INT | FLOAT)),
 ]
 _RAISING: Final = [
     wraps(checks.whole_power, INT, INT, when=has_fixed_exponent),
@@ -410,11 +426,11 @@ _RAISING: Final = [
     mends(checks.power_as_either, FLOAT, NUMERIC),
     mends(checks.power_as_either, NUMERIC, FLOAT),
     mends(checks.power_as_either, MIXED, INT, when=has_fixed_exponent),
-    *_RAISING_A_NUMBER,
+    *_RAISING_ARRAYS,
 ]
 _RAISING_BY_UFUNC: Final = [
     mends(checks.power_as_ufunc, FLOAT, INT | FLOAT),
-    *_RAISING_A_NUMBER,
+    *_RAISING_ARRAYS,
 ]
 _FLOAT_SUM: Final = checks.folded(bounded(op.add, op.add, FINITE), 0.0)
 _MIXED_SUM: Final = checks.folded(bounded(op.add, op.add, EXACT), 0.0)
@@ -568,6 +584,9 @@ OPERATIONS: Final = [
     Operation((np.dot, ".dot()", op.matmul), numpys, "any", [
         mends(checks.float_dot, vector(FLOAT), vector(FLOAT)),
     ]),
+    Operation((np.linalg.norm,), numpys, "any", [
+        mends(checks.float_norm, vector(FLOAT)),
+    ]),
     Operation((np.diff,), of_first, "twice", [
         wraps(checks.below(WORD / 2, np.diff), vector(INT)),
     ]),
@@ -597,6 +616,7 @@ OPERATIONS: Final = [
         plain(table(NUMBER), INT),
     ], keyword="axis"),
     Operation((np.any, np.all, ".any()", ".all()"), numpys, "any", [plain(ARRAY)]),
+    Operation((np.array_equal,), pythons, "any", [plain(vector(INT), vector(INT))]),
     Operation((np.count_nonzero,), lambda *_: frozenset({int, np.int64}), "length", [
         plain(ARRAY),
     ]),
@@ -609,13 +629,19 @@ OPERATIONS: Final = [
     ], keyword="kind"),
     Operation((sorted,), of_items, "first", [
         plain(items(INT) | {"list of tuple of int"}),
+        *_sorting_floats(checks.sorted_items),
     ]),
     Operation((".sort()",), pythons, "any", [
         plain({"list of int", "list of tuple of int"} | vector(NUMERIC)),
+        *_sorting_floats(checks.sort_in_place),
     ]),
-    Operation((".index()", ".count()"), pythons, "length", [
+    Operation((".index()",), pythons, "length", [
         plain({"list of int"}, INT),
         plain(_each("list of {}", REAL), REAL),
+    ]),
+    Operation((".count()",), pythons, "length", [
+        plain({"list of int"}, INT),
+        mends(checks.count_of_float, _each("list of {}", REAL), REAL),
     ]),
     Operation((np.searchsorted,), numpys, "length", [
         plain(vector(INT), INT),
@@ -644,7 +670,8 @@ OPERATIONS: Final = [
     ], keyword="dtype"),
     Operation((np.full,), of_last_as_array, "largest", [
         plain(SHAPE, INT | FLOAT | BOOL),
-    ]),
+        plain(SHAPE, INT | FLOAT | BOOL, DTYPE, when=lambda given: widens(given[1:])),
+    ], keyword="dtype"),
     Operation((np.arange,), numpys, "largest", [
         plain(INT),
         plain(INT, INT),

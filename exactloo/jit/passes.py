@@ -15,9 +15,9 @@ from numba import config, types
 from numba.core import analysis, inline_closurecall, ir
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import FunctionPass, register_pass
-from numba.core.ir_utils import build_definitions
+from numba.core.ir_utils import build_definitions, get_definition, guard
 from numba.core.typed_passes import NopythonRewrites, NopythonTypeInference
-from numba.core.untyped_passes import LiteralUnroll
+from numba.core.untyped_passes import LiteralPropagationSubPipelinePass, LiteralUnroll
 from numba.extending import intrinsic
 
 from exactloo.jit import checks
@@ -25,7 +25,7 @@ from exactloo.jit.checks import require_bound
 from exactloo.jit.proof import Proof
 from exactloo.jit.steps import Step
 from exactloo.jit.unproved import Doubt, Unproved
-from exactloo.jit.values import bare
+from exactloo.jit.values import NUMPYS, PYTHONS, bare
 
 _FLAG: Final = "$flag"
 
@@ -114,11 +114,21 @@ def _put_in_checks(state: Any, proof: Proof) -> None:
         pair = editor.call(form.check, step.operands)
         editor.flag_if(editor.item(pair, 1), len(doubts))
         if step.target:
-            editor.assign(step.target, editor.item(pair, 0))
+            result = editor.item(pair, 0)
+            if _changes_order(
+                proof.code.type_of(result), proof.code.type_of(step.target)
+            ):
+                raise Unproved(f"{step.name} of a transposed table", step.place)
+            editor.assign(step.target, result)
         del step.block.body[editor.index]
     if doubts:
         _test_the_flag(state, doubts)
         state.func_ir._definitions = build_definitions(state.func_ir.blocks)
+
+
+def _changes_order(given: Any, wanted: Any) -> bool:
+    """Some checks make their tables row by row, whatever the order of the operands."""
+    return {getattr(kind, "layout", None) for kind in (given, wanted)} == {"C", "F"}
 
 
 def _after_definitions(state: Any, proof: Proof, source: Any, step: Step) -> Any:
@@ -164,6 +174,44 @@ class _ProveRule(FunctionPass):  # type: ignore[misc]
 class _ProveHelper(_ProveRule):
     _name = "exactloo_prove_helper"
     is_helper = True
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _SpellDtypes(FunctionPass):  # type: ignore[misc]
+    """Numba takes `a.astype(np.float64)`, but not `a.astype(float)`.
+
+    So `bool`, `int` and `float` become NumPy's types where they are arguments. The only
+    listed operations that take a type take it as a dtype.
+    """
+
+    _name = "exactloo_spell_dtypes"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        blocks = state.func_ir.blocks
+        first = blocks[min(blocks)]
+        state.func_ir._definitions = build_definitions(blocks)
+        assignments = []
+
+        def spelled(argument: Any) -> Any:
+            definition = guard(get_definition, state.func_ir, argument)
+            for python, numpy in zip(PYTHONS, NUMPYS, strict=True):
+                if isinstance(definition, ir.Global) and definition.value is python:
+                    variable = first.scope.redefine("$dtype", argument.loc)
+                    dtype = ir.Global("dtype", numpy, argument.loc)
+                    assignments.append(ir.Assign(dtype, variable, argument.loc))
+                    return variable
+            return argument
+
+        for block in blocks.values():
+            for call in block.find_exprs("call"):
+                call.args = list(map(spelled, call.args))
+                call.kws = [(name, spelled(each)) for name, each in call.kws]
+        first.body[:0] = assignments
+        state.func_ir._definitions = build_definitions(blocks)
+        return bool(assignments)
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
@@ -240,11 +288,12 @@ def user_options(is_helper: bool) -> dict[str, Any]:
         def define_pipelines(self) -> Any:
             (pipeline,) = super().define_pipelines()
             # Numba would fuse array operations, and give them the meaning of numbers'.
-            pipeline.passes = [
-                each for each in pipeline.passes if each[0] is not NopythonRewrites
-            ]
+            _leave_out(pipeline, NopythonRewrites)
             if not is_helper:
+                # It would answer `isinstance` by its own types, and leave no step.
+                _leave_out(pipeline, LiteralPropagationSubPipelinePass)
                 pipeline.add_pass_after(_CheckUnbound, LiteralUnroll)
+                pipeline.add_pass_after(_SpellDtypes, LiteralUnroll)
             proving = _ProveHelper if is_helper else _ProveRule
             pipeline.add_pass_after(proving, NopythonTypeInference)
             pipeline.finalize()
@@ -259,6 +308,10 @@ def user_options(is_helper: bool) -> dict[str, Any]:
                 return super().compile_extra(function)
 
     return {"boundscheck": True, "pipeline_class": UserCompiler}
+
+
+def _leave_out(pipeline: Any, unwanted: type) -> None:
+    pipeline.passes = [each for each in pipeline.passes if each[0] is not unwanted]
 
 
 @contextmanager
