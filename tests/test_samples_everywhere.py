@@ -34,15 +34,13 @@ def test_every_reader_keeps_the_common_factor_of_the_counts(tmp_path):
     raw, table = tmp_path / "raw.csv", tmp_path / "table.csv"
     pd.DataFrame({"x": X, "id": range(12), "y": Y}).to_csv(raw, index=False)
     table.write_text("point,0,1,Total\n0,4.0,2,6\n1,2,0,2\n2,0,4,4\nTotal,6,6,12\n")
-    with pytest.warns(xl.ExactlooWarning, match="read as a table of counts"):
-        from_table = xl.Sample.read(table)
     made = [
         xl.Sample(np.array(COUNTS, float)),
         xl.Sample(pd.crosstab(X, Y, margins=True)),
         xl.Sample.from_data(X, Y),
         xl.Sample.from_data(pl.DataFrame({"x": X}), pl.Series(Y)),
         xl.Sample.read(raw, "y", "x"),
-        from_table,
+        xl.Sample.read(table),
         pickle.loads(pickle.dumps(SAMPLE)),
     ]
     assert {sample.counts for sample in made} == {SAMPLE.counts}

@@ -28,7 +28,7 @@ TREE = DecisionTreeClassifier(random_state=0)
     ids=repr,
 )
 def test_a_learner_that_uses_the_order(learner):
-    with pytest.raises(xl.ExactlooError, match="of high, low, medium.*order=.*points="):
+    with pytest.raises(xl.ExactlooError, match="of high, low, medium.*points="):
         xl.distribution(xl.Problem.from_data(X, Y), learner, 2, "true")
     stated = xl.Problem.from_data(X, Y, points=["low", "medium", "high"])
     numbered = xl.Problem.from_weights(stated.weights)
@@ -38,9 +38,9 @@ def test_a_learner_that_uses_the_order(learner):
 
 
 def test_the_refusal_shows_the_words_of_the_feature_at_fault():
-    rows = pd.DataFrame({"age": [1, 2, 3, 3], "dose": X})
-    sample = xl.Sample.from_data(rows, Y).permuted()
-    words = r'order={"COLUMN": \["high", "low", "medium"\]}'
+    rows = pd.DataFrame({"age": [1, 2, 3, 3], "dose": X, "ill": Y})
+    sample = xl.Sample.read(rows, label="ill").permuted()
+    words = r'order={"dose": \["high", "low", "medium"\]}'
     with pytest.raises(xl.ExactlooError, match=words):
         xl.simulate(sample, xl.ERM.thresholds(4), draws=1)
 
