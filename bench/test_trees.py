@@ -38,7 +38,7 @@ def test_reach(measure, name):
 def test_beside_scikit_learn(measure, name):
     learner, estimator = LEARNERS[name]
 
-    def peer():  # With a new learner, since one remembers its fits.
+    def peer():
         return JOB(xl.Sklearn(estimator, symmetric=True), 8)
 
     measure(
