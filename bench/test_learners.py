@@ -91,6 +91,7 @@ def test_scikit_learn(measure, model):
             if 0 < ys.sum() < len(ys):
                 clone(model).fit(features[xs], ys).predict(features)
 
+    def call():
         return xl.distribution(
             problem, xl.Sklearn(model, features, symmetric=True), m, ("loo", "true")
         )
