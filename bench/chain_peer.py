@@ -15,11 +15,9 @@ def walks(wrong, right, floor, m):
     """Walks over these points that never go below the floor: the weight of being on it after each point, by
     the number wrong, and the weight of each final (wrong, right)."""
     half = m // 2 + 1
-    now, then, touches = (
-        np.zeros((half, m + 1)),
-        np.zeros((half, m + 1)),
-        np.zeros((len(wrong), half)),
-    )
+    now = np.zeros((half, m + 1))
+    then = np.zeros((half, m + 1))
+    touches = np.zeros((len(wrong), half))
     now[0, 0] = 1
     for x in range(len(wrong)):
         for w in range(half):
@@ -60,10 +58,8 @@ def sides(wrong, right, floor, m):
             for v in range(m // 2 + 1):
                 n, weight = 2 * v + floor, touches[j, v]
                 for w in range((m - n) // 2 + 1):
-                    target, source = (
-                        laws[t, n + w, w : m - n - w + 1],
-                        tails[t + j + 1, w, w:],
-                    )
+                    target = laws[t, n + w, w : m - n - w + 1]
+                    source = tails[t + j + 1, w, w:]
                     for i in range(len(target)):
                         target[i] += weight * source[i]
     return laws
@@ -85,10 +81,8 @@ def threshold_law(weights, m):
     """[winner, LOO mistakes]."""
     p = np.array(weights, float) / np.sum(weights)
     zeros, ones = (poisson.pmf(np.arange(m + 1), m * p[:, y, None]) for y in (0, 1))
-    left, right = (
-        sides(ones[::-1].copy(), zeros[::-1].copy(), 1, m)[::-1],
-        sides(zeros, ones, 0, m),
-    )
+    left = sides(ones[::-1].copy(), zeros[::-1].copy(), 1, m)[::-1]
+    right = sides(zeros, ones, 0, m)
     return np.array(
         [joined(left[t], right[t], m) for t in range(len(p) + 1)]
     ) / poisson.pmf(m, m)

@@ -54,10 +54,8 @@ def measure(benchmark, request):
             return None
         times = benchmark.stats.stats.data
         if peers:
-            peer, ratio = (
-                min(peers),
-                statistics.median(map(operator.truediv, peers, times)),
-            )
+            peer = min(peers)
+            ratio = statistics.median(map(operator.truediv, peers, times))
         else:
             ratio = peer and peer / min(times)
         benchmark.extra_info.update(peer=peer, ratio=ratio, peak_megabytes=peak)

@@ -24,10 +24,8 @@ def _run(problem, hypotheses, m):
     ]
     text = "\n".join(" ".join(map(repr, row)) for row in rows)
     with tempfile.TemporaryDirectory() as folder:
-        program, source = (
-            Path(folder, "plain_erm"),
-            Path(__file__).with_name("plain_erm.c"),
-        )
+        program = Path(folder, "plain_erm")
+        source = Path(__file__).with_name("plain_erm.c")
         subprocess.run(
             [os.environ.get("CC", "cc"), "-O3", "-march=native", source, "-o", program],
             check=True,

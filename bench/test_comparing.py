@@ -62,10 +62,8 @@ def test_difference_and_discordance(measure):
 )
 def test_scoring(measure, learner, scoring):
     """The peer is the error rate."""
-    problem, peer = (
-        xl.Problem.from_weights(ramp(3)),
-        job(3, learner, 60, "loo", method="counts"),
-    )
+    problem = xl.Problem.from_weights(ramp(3))
+    peer = job(3, learner, 60, "loo", method="counts")
     draws = xl.simulate(problem, learner, 60, scoring=scoring, draws=2000, seed=0)
     peer()
     check = partial(xl.testing.assert_matches, draws)

@@ -47,10 +47,8 @@ JOBS = {
 def test_auto(measure, name, exact):
     points, *rest = JOBS[name]
     arguments = xl.Problem.from_weights(ramp(points)), *rest
-    call, plan = (
-        partial(xl.distribution, *arguments, exact=exact, workers=1),
-        xl.plan(*arguments, exact=exact),
-    )
+    call = partial(xl.distribution, *arguments, exact=exact, workers=1)
+    plan = xl.plan(*arguments, exact=exact)
     others = [
         method
         for method, cost in plan.others

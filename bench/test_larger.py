@@ -100,10 +100,8 @@ def on_sample(points, learner, of, permuted=False, exact=True):
     return job
 
 
-SQUARES, RAMP32 = (
-    xl.Problem.from_weights(ramp(4), points=SQUARE),
-    xl.Problem.from_weights(ramp(32)),
-)
+SQUARES = xl.Problem.from_weights(ramp(4), points=SQUARE)
+RAMP32 = xl.Problem.from_weights(ramp(32))
 NEAREST, STUMP = xl.Neighbors(3), xl.Tree(max_depth=1)
 SELECT = xl.Select([xl.Majority(), thresholds(3), xl.Histogram()])
 
@@ -235,11 +233,9 @@ def test_simulate(measure):
 
 def test_validate(measure):
     loo = xl.distribution(xl.Problem.coin(), xl.Majority(), 50, exact=False)
-    values, chances, rng = (
-        np.array(list(loo.pmf), float),
-        list(loo.pmf.values()),
-        np.random.default_rng(0),
-    )
+    values = np.array(list(loo.pmf), float)
+    chances = list(loo.pmf.values())
+    rng = np.random.default_rng(0)
     draws = np.empty((10, 10**7))
     for row in draws:
         row[:] = rng.choice(values, len(row), p=chances)

@@ -75,11 +75,9 @@ def test_on_the_vote4_problem(measure, learner):
 )
 def test_scikit_learn(measure, model):
     """The peer makes each distinct fit that has both labels, and predicts at both points."""
-    problem, m, features = (
-        xl.Problem.from_weights(ramp(2)),
-        20,
-        np.array([[0.0], [1.0]]),
-    )
+    problem = xl.Problem.from_weights(ramp(2))
+    m = 20
+    features = np.array([[0.0], [1.0]])
     sets = [
         np.divmod(cells, 2)
         for n in (m - 1, m)

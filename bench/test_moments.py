@@ -115,10 +115,8 @@ def test_a_tree(measure, benchmark, monkeypatch):
         monkeypatch.setattr(
             DecisionTreeClassifier, name, timed(getattr(DecisionTreeClassifier, name))
         )
-    tree, expected = (
-        xl.Sklearn(DecisionTreeClassifier(random_state=0), symmetric=True),
-        job(2, xl.Histogram(), 50)(),
-    )
+    tree = xl.Sklearn(DecisionTreeClassifier(random_state=0), symmetric=True)
+    expected = job(2, xl.Histogram(), 50)()
 
     def check(result):
         assert math.isclose(result.rms(), expected.rms(), rel_tol=1e-6)

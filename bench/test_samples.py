@@ -71,10 +71,8 @@ def scikit_learn_seconds(sample, permutations=1000):
 def test_permutation(measure, points, name):
     sample, learner = CANCER if points == 4 else even(6, 100), LEARNERS[name](points)
     peer = scikit_learn_seconds(sample) if (points, name) == (4, "tree") else None
-    call, check = (
-        partial(xl.permutation_test, sample, learner, workers=1),
-        agrees_with_simulation(sample.permuted(), learner, "loo"),
-    )
+    call = partial(xl.permutation_test, sample, learner, workers=1)
+    check = agrees_with_simulation(sample.permuted(), learner, "loo")
     measure(call, check, peer=peer, target="2 s" if points == 4 else "5 s")
 
 

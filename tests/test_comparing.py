@@ -68,10 +68,8 @@ def test_reference(case, method, as_python):
         if "learner" in case
         else {a: rebuilt(b) for a, b in case["learners"].items()}
     )
-    arguments, scoring = (
-        (xl.Problem(case["joint"]), learner, case["m"], case["of"]),
-        case.get("scoring", "error"),
-    )
+    arguments = (xl.Problem(case["joint"]), learner, case["m"], case["of"])
+    scoring = case.get("scoring", "error")
     expected = {
         tuple(map(Fraction, row[:-1])): Fraction(row[-1]) for row in case["pmf"]
     }
@@ -108,10 +106,8 @@ def question(seed, randomised):
     made = {who: LEARNERS[name](*problem.shape) for who, name in names.items()}
 
     def operand():
-        who, kind = (
-            draw.choice(["a", "b", "c", "(a-b)", "(c-a)"]),
-            draw.choice([estimator] * 4 + ["true", "train", "loo"]),
-        )
+        who = draw.choice(["a", "b", "c", "(a-b)", "(c-a)"])
+        kind = draw.choice([estimator] * 4 + ["true", "train", "loo"])
         summaries = [
             "",
             "_mean",
@@ -331,10 +327,8 @@ def test_coins_that_outgrow_their_first_room(as_python):
 
 
 def test_plain_questions_keep_the_fast_methods():
-    learners, problem = (
-        {"a": xl.ERM.thresholds(30), "b": xl.Histogram()},
-        xl.Problem.zipf(30),
-    )
+    learners = {"a": xl.ERM.thresholds(30), "b": xl.Histogram()}
+    problem = xl.Problem.zipf(30)
     for of, method in (("a.loo_var", "a.loo-true"), "chain"), ("b.loo", "cells"):
         assert (
             xl.plan(problem, learners, 50, of, scoring="accuracy", exact=False).method
@@ -362,10 +356,8 @@ def test_keys_too_wide_for_a_kernel(as_native):
 
 def test_a_growing_product(as_native):
     """The sparse products outgrow their first room."""
-    learners, of = (
-        {"a": xl.Histogram(), "b": xl.Majority()},
-        ("a.kfold_5", "b.kfold_5", "(a-b).kfold_5_var"),
-    )
+    learners = {"a": xl.Histogram(), "b": xl.Majority()}
+    of = ("a.kfold_5", "b.kfold_5", "(a-b).kfold_5_var")
     found = xl.distribution(TWO, learners, 25, of, exact=False)
     assert_same(
         found.marginal("a.kfold_5"), xl.distribution(TWO, xl.Histogram(), 25, "kfold_5")
@@ -406,10 +398,8 @@ def test_select(by, names, as_python):
 )
 def test_select_on_longer_samples(by):
     """Each training set is the one before less its last example, so only the length shows the change."""
-    names, draw = (
-        ("majority last", "histogram first", "thresholds last"),
-        random.Random(0),
-    )
+    names = ("majority last", "histogram first", "thresholds last")
+    draw = random.Random(0)
     ours, twins = zip(*(LEARNERS[name](2, 2) for name in names), strict=True)
     spec, twin = xl.Select(ours, by)._on(TWO), naive.select(twins, by)
     rule = spec.rule_for(False, Room(8, np.int64))
@@ -460,10 +450,8 @@ def late_coin(counts, x):
 
 
 def test_a_member_that_proves_to_toss_coins(as_python, tmp_path):
-    learners, of = (
-        {"a": xl.Majority(), "b": xl.CountRule(late_coin)},
-        ("a.true", "b.true"),
-    )
+    learners = {"a": xl.Majority(), "b": xl.CountRule(late_coin)}
+    of = ("a.true", "b.true")
     expected = naive.compared(
         TWO.joint, {"a": naive.majority(), "b": naive.count_rule(late_coin)}, 4, of
     )
@@ -516,10 +504,8 @@ class Votes(ClassifierMixin, BaseEstimator):
 
 def over_every_sample(problem, m, function):
     """The law of what scikit-learn computes in floats, rounded to fractions."""
-    law, cells = (
-        Counter(),
-        [(x, y) for x, y in np.ndindex(problem.shape) if problem.joint[x][y]],
-    )
+    law = Counter()
+    cells = [(x, y) for x, y in np.ndindex(problem.shape) if problem.joint[x][y]]
     for sample in product(cells, repeat=m):
         xs, ys = np.array(sample).T
         values = tuple(
@@ -553,10 +539,8 @@ def test_scores_are_those_of_scikit_learn(scoring, as_python):
     ("by", "folds"), [("loo", LeaveOneOut()), ("kfold_2_mean", KFold(2))]
 )
 def test_select_is_a_grid_search(by, folds, as_python):
-    search, problem = (
-        GridSearchCV(Votes(), {"local": [False, True]}, cv=folds),
-        xl.Problem.from_weights([[3, 0], [1, 2]]),
-    )
+    search = GridSearchCV(Votes(), {"local": [False, True]}, cv=folds)
+    problem = xl.Problem.from_weights([[3, 0], [1, 2]])
 
     def nested(rows, ys):
         return [1 - cross_val_score(search, rows, ys, cv=LeaveOneOut()).mean()]

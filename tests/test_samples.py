@@ -218,10 +218,8 @@ def test_cells_agrees_with_counts_under_permutation(seed, as_python):
 
 def test_many_passes_agree_with_cells(as_native, machine_code):
     """The orders of 400 labels need two passes, and the second replays the first's fits."""
-    null, all_functions = (
-        source([[100, 60], [30, 40], [70, 100]], True),
-        list(product((0, 1), repeat=3)),
-    )
+    null = source([[100, 60], [30, 40], [70, 100]], True)
+    all_functions = list(product((0, 1), repeat=3))
     expected = xl.distribution(null, xl.Histogram(), method="cells")
     assert_same(xl.distribution(null, xl.ERM(all_functions), method="counts"), expected)
     assert_same(

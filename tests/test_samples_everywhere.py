@@ -307,10 +307,8 @@ def test_each_learner_is_fitted_on_each_resample_with_coins_of_its_own():
 
 @pytest.mark.parametrize("scoring", ["error", "balanced_accuracy"])
 def test_many_resamples_tend_to_the_bootstrap(scoring):
-    small, learners = (
-        xl.Sample([[2, 1], [1, 2]]),
-        {"a": xl.Histogram("random"), "b": xl.Neighbors(3)},
-    )
+    small = xl.Sample([[2, 1], [1, 2]])
+    learners = {"a": xl.Histogram("random"), "b": xl.Neighbors(3)}
     exact = xl.distribution(
         small, learners, of=("a.b632", "b.bootstrap"), scoring=scoring
     )

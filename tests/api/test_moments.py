@@ -264,10 +264,8 @@ def test_a_sure_label_costs_nothing_at_any_size(weights, learner):
 
 
 def test_a_tiny_variance_is_found_at_the_first_try():
-    arguments, shares = (
-        (xl.Problem.from_weights([[9, 1], [1, 8]]), xl.Histogram(), 500),
-        [],
-    )
+    arguments = (xl.Problem.from_weights([[9, 1], [1, 8]]), xl.Histogram(), 500)
+    shares = []
     found = xl.moments(*arguments, ("true",), exact=False, progress=shares.append)
     assert 0 < found.var() < 1e-40
     assert shares == sorted(shares)

@@ -53,10 +53,8 @@ def sum_of_products(arithmetic, values, sums, times):
 
 def test_long_sums_of_residues_do_not_overflow():
     primes = [2**30 - gap for gap in (35, 41, 83, 101, 105, 107, 135, 153)]
-    arithmetic, values = (
-        Residues.modulo(primes, 1),
-        [Fraction(-1), Fraction(-2, 3), Fraction(3**100, 7)],
-    )
+    arithmetic = Residues.modulo(primes, 1)
+    values = [Fraction(-1), Fraction(-2, 3), Fraction(3**100, 7)]
     arguments = arithmetic, arithmetic.constants(values), arithmetic.sums(1), 10**6
     native(sum_of_products, arguments)(*arguments)
     total = 10**6 * sum(

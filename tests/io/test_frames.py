@@ -268,10 +268,8 @@ def test_a_long_frame_of_probabilities(library):
 @pytest.mark.parametrize("x", [X, [len(word) for word in X]], ids=["words", "numbers"])
 def test_counted_rows_give_what_the_rows_do(counted, x):
     data = pd.DataFrame({"x": x, "y": [int(word == "yes") for word in Y]})
-    found, expected = (
-        Problem.from_weights(counted(data)),
-        Problem.from_data(data.x, data.y),
-    )
+    found = Problem.from_weights(counted(data))
+    expected = Problem.from_data(data.x, data.y)
     assert (found, found._order_guessed) == (expected, expected._order_guessed)
 
 

@@ -107,10 +107,8 @@ WORDS = DATA.replace(
 @pytest.mark.parametrize("words", ["", "xy", "xzy"])
 def test_a_cross_table_of_two_features(tmp_path, suffix, options, words):
     data = DATA.assign(**{name: WORDS[name] for name in words})
-    table, path = (
-        pd.crosstab([data.x, data.z], data.y, **options),
-        tmp_path / f"table.{suffix}",
-    )
+    table = pd.crosstab([data.x, data.z], data.y, **options)
+    path = tmp_path / f"table.{suffix}"
     (table.to_csv if suffix == "csv" else table.to_excel)(path)
     assert Problem.read(path) == Problem.from_data(data[["x", "z"]], data.y)
 

@@ -50,10 +50,8 @@ def test_dialects(saved, encoding, newline, separator, mark):
     "encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"]
 )
 def test_short_tables_with_any_names_keep_their_text(encoding):
-    names, chooser = (
-        ["", "größe", "é", "€5", "±1", "“x”", "x", "低", "да", "β", "½"],
-        random.Random(0),
-    )
+    names = ["", "größe", "é", "€5", "±1", "“x”", "x", "低", "да", "β", "½"]
+    chooser = random.Random(0)
     for _ in range(200):
         text = f"{chooser.choice(',;|').join(chooser.sample(names, 3))}\n{chooser.choice(names)},1,2"
         content = text.encode(encoding, "replace")

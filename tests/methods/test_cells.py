@@ -108,10 +108,8 @@ def test_floats_keep_their_digits_in_the_tails(ties):
 
 def test_at_the_size_of_the_literature():
     arguments = xl.Problem.zipf(32), xl.Histogram(), 200
-    loo, known = (
-        xl.distribution(*arguments, exact=False),
-        xl.moments(*arguments, ("loo", "true", "train"), exact=False),
-    )
+    loo = xl.distribution(*arguments, exact=False)
+    known = xl.moments(*arguments, ("loo", "true", "train"), exact=False)
     assert loo.method == "cells"
     assert (loo.mean(), loo.var()) == pytest.approx(
         (known.mean("loo"), known.var("loo")), rel=1e-12, abs=0
@@ -123,11 +121,9 @@ def test_at_the_size_of_the_literature():
 
 
 def test_any_threads_give_the_same_bits_and_jobs_can_be_pickled(monkeypatch):
-    arguments, shares, run = (
-        (xl.Problem.zipf(6), xl.Histogram(), 40, ("loo", "true")),
-        [],
-        Runner.run,
-    )
+    arguments = (xl.Problem.zipf(6), xl.Histogram(), 40, ("loo", "true"))
+    shares = []
+    run = Runner.run
     whole = [cells(*arguments, exact=exact, workers=1) for exact in (True, False)]
     monkeypatch.setattr(series, "chunks_for", lambda nanoseconds: 7)
     monkeypatch.setattr(

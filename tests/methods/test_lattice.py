@@ -46,11 +46,9 @@ def question(seed, learners):
     points, labels = draw.choice([(1, 2), (2, 2), (2, 2), (3, 2), (2, 3)])
     weights = [draw.choices((0, 1, 2, 5), k=labels) for _ in range(points)]
     weights[0][0], weights[-1][1] = weights[0][0] + 1, weights[-1][1] + 1
-    problem, m, estimator = (
-        xl.Problem.from_weights(weights),
-        draw.choice([4, 5]),
-        draw.choice(ESTIMATORS),
-    )
+    problem = xl.Problem.from_weights(weights)
+    m = draw.choice([4, 5])
+    estimator = draw.choice(ESTIMATORS)
     sizes = draw.choice(
         [None, (m - 1, 1, 0)[:labels], (2, m - 2, 0)[:labels], (0, m, 0)[:labels]]
     )

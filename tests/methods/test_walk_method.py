@@ -47,10 +47,8 @@ def test_like_examples_cost_what_one_does():
 
 @pytest.mark.parametrize("sizes", [None, (1, 2)])
 def test_like_examples_of_two_labels_merge_unless_the_class_sizes_are_fixed(sizes):
-    problem, hypotheses = (
-        xl.Problem.from_weights([[3, 1], [1, 2], [1, 1]]),
-        [[0, 1, 0], [1, 0, 0], [1, 0, 0]],
-    )
+    problem = xl.Problem.from_weights([[3, 1], [1, 2], [1, 1]])
+    hypotheses = [[0, 1, 0], [1, 0, 0], [1, 0, 0]]
     expected = naive.distribution(
         problem.joint, naive.erm(hypotheses), 3, QUANTITIES[2], sizes
     )

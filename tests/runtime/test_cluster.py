@@ -101,11 +101,9 @@ def test_a_rule_with_a_large_table_reaches_the_workers(client):
 
 def test_a_worker_may_be_killed_and_one_added(client, tmp_path, monkeypatch):
     """Part of the way through, the first two workers stall until a new one has started on the job."""
-    first, parent, gate = (
-        set(client.run(os.getpid).values()),
-        os.getpid(),
-        tmp_path / "gate",
-    )
+    first = set(client.run(os.getpid).values())
+    parent = os.getpid()
+    gate = tmp_path / "gate"
 
     def rule(counts, x):
         if os.getpid() not in (*first, parent):

@@ -151,10 +151,8 @@ def test_a_table_fills_the_cells_that_a_larger_budget_allows(tmp_path):
             [PROBLEM], ["thresholds"], [9], ["mean(loo)", "mean(kfold_3)"], **options
         ).rows[0]
 
-    path, small = (
-        tmp_path / "job.ckpt",
-        1.5 * xl.plan(PROBLEM, xl.ERM.thresholds(2), 9).seconds,
-    )
+    path = tmp_path / "job.ckpt"
+    small = 1.5 * xl.plan(PROBLEM, xl.ERM.thresholds(2), 9).seconds
     assert run(checkpoint=path, budget=small)["mean(kfold_3)"] is None
     assert run(checkpoint=path) == run()
     assert run(checkpoint=path, budget=small) == run()

@@ -1,6 +1,5 @@
 import _thread
 
-import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 

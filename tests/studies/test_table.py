@@ -367,11 +367,9 @@ def test_an_interrupted_table_resumes(tmp_path, monkeypatch):
         [10, 11, 12],
         ["rms(deviation)", "instability(cv)"],
     )
-    whole, started, path = (
-        xl.table(*study, exact=False),
-        [],
-        tmp_path / "table.checkpoint",
-    )
+    whole = xl.table(*study, exact=False)
+    started = []
+    path = tmp_path / "table.checkpoint"
 
     def counted(real):
         def run(self, runner):

@@ -29,10 +29,8 @@ def altered(table, *cells):
     "name", ["tie-masses", "majority", "thresholds", "zipf-histogram"]
 )
 def test_reference_tables(name):
-    saved, study = (
-        xl.load(REFERENCE / f"{name}.json"),
-        tomllib.loads((REFERENCE / f"{name}.toml").read_text()),
-    )
+    saved = xl.load(REFERENCE / f"{name}.json")
+    study = tomllib.loads((REFERENCE / f"{name}.toml").read_text())
     pairs = pairs_of(study["problems"], study["learners"])
     assert [row[:2] for row in saved._rows] == [
         (pair, m) for pair in pairs for m in study["sizes"]

@@ -65,10 +65,8 @@ def deltas(problem, learner, m):
             .any(axis=2)
         )
 
-    f, found = (
-        sum(p * fit(mistakes + loss) for p, loss in zip(chances, losses, strict=True)),
-        Counter(),
-    )
+    f = sum(p * fit(mistakes + loss) for p, loss in zip(chances, losses, strict=True))
+    found = Counter()
     for p, loss in zip(chances, losses, strict=True):
         both = (
             (p * law)[:, None, None] * f[:, :, None] * fit(mistakes + loss)[:, None, :]

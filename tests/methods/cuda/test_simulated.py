@@ -148,10 +148,8 @@ def test_no_launch_follows_an_interrupt(started):
 
 @pytest.mark.parametrize("exact", [True, False])
 def test_a_checkpoint_resumes_at_the_next_launch(started, tmp_path, exact):
-    call, options = (
-        (RAMP, xl.Histogram(), 6, ALL),
-        {"exact": exact, "checkpoint": tmp_path / "job"},
-    )
+    call = (RAMP, xl.Histogram(), 6, ALL)
+    options = {"exact": exact, "checkpoint": tmp_path / "job"}
     whole, launched = on_gpu(*call, exact=exact), started.copy()
     started.clear()
     with pytest.raises(KeyboardInterrupt):

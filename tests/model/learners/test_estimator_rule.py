@@ -170,11 +170,9 @@ def test_remembered_fits_belong_to_their_labels():
 
 @pytest.mark.filterwarnings("ignore:Outlier label")
 def test_one_label_goes_to_the_estimator_first():
-    model, x, y = (
-        RadiusNeighborsClassifier(1.0, outlier_label=0),
-        [[0], [0], [5], [5], [5]],
-        [0, 1, 1, 1, 0],
-    )
+    model = RadiusNeighborsClassifier(1.0, outlier_label=0)
+    x = [[0], [0], [5], [5], [5]]
+    y = [0, 1, 1, 1, 0]
     result = xl.distribution(xl.Problem.from_data(x, y), xl.Sklearn(model), 3)
     assert result.mean() == Fraction(63, 125)
     assert_same(result, by_scikit_learn(model, x, y, 3))
@@ -279,10 +277,8 @@ def test_a_frame_keeps_its_names(frame):
     encoder = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore"), ["colour"])
     )
-    model, expected = (
-        make_pipeline(encoder, tree()),
-        xl.distribution(PROBLEM, xl.Sklearn(tree()), 3).mean(),
-    )
+    model = make_pipeline(encoder, tree())
+    expected = xl.distribution(PROBLEM, xl.Sklearn(tree()), 3).mean()
     features = frame({"size": [1, 1], "colour": ["blue", "red"]})
     data = frame({"size": [1] * 10, "colour": ["blue"] * 6 + ["red"] * 4})
     assert xl.distribution(PROBLEM, xl.Sklearn(model, features), 3).mean() == expected
@@ -367,10 +363,8 @@ def test_forms_that_differ_on_one_training_set_are_refused():
 )
 def test_words_in_the_data_reach_the_estimator_as_words(container):
     """The encoder sorts words alphabetically, so it makes another learner of the indices."""
-    words, model = (
-        ["low", "mid", "high"],
-        make_pipeline(OrdinalEncoder(**UNKNOWN), tree(max_depth=1)),
-    )
+    words = ["low", "mid", "high"]
+    model = make_pipeline(OrdinalEncoder(**UNKNOWN), tree(max_depth=1))
     problem = xl.Problem.from_data(container(words), [0, 1, 1], points=words)
     found = xl.distribution(problem, xl.Sklearn(model), 4)
     assert found == xl.distribution(

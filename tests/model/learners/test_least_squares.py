@@ -89,10 +89,8 @@ def brute_force(features, bound, m, of, class_sizes):
     ],
 )
 def test_against_the_definition(features, bound, m, sizes, of):
-    expected, learner = (
-        brute_force(features, bound, m, of, sizes),
-        xl.LeastSquares(features, bound),
-    )
+    expected = brute_force(features, bound, m, of, sizes)
+    learner = xl.LeastSquares(features, bound)
     for method, exact in ("counts", True), ("sequences", True), ("auto", False):
         result = xl.distribution(
             PROBLEM, learner, m, of, class_sizes=sizes, method=method, exact=exact

@@ -130,10 +130,8 @@ def test_slow_jobs_are_refused_before_any_fit():
 
 
 def test_the_rows_of_a_data_set_are_the_features():
-    problem, model = (
-        xl.Problem.from_data([0, 0, 5, 6, 6], list("abbaa")),
-        KNeighborsClassifier(1),
-    )
+    problem = xl.Problem.from_data([0, 0, 5, 6, 6], list("abbaa"))
+    model = KNeighborsClassifier(1)
     own, given, indices = (
         xl.distribution(problem, xl.Sklearn(model, features), 2, "true").pmf
         for features in (None, [[0], [5], [6]], range(3))

@@ -313,10 +313,8 @@ def test_the_naive_bayes_of_scikit_learn_wherever_no_tie_decides():
         features = list(
             product(*(range(rng.randint(2, 3)) for _ in range(rng.randint(1, 2))))
         )
-        counts, alpha = (
-            drawn(rng, len(features), 3, [0], range(5))[0],
-            rng.choice([1, 0.25, 3]),
-        )
+        counts = drawn(rng, len(features), 3, [0], range(5))[0]
+        alpha = rng.choice([1, 0.25, 3])
         model = CategoricalNB(alpha=alpha, min_categories=np.max(features, axis=0) + 1)
         theirs = model.fit(*examples(counts, features)).predict(features)
         ours = predicted(xl.NaiveBayes(features, alpha), counts)
