@@ -1,4 +1,4 @@
-"""Tests and the manual's examples run `device="cuda"` in the simulator, unless this variable is set to 0."""
+"""Tests and the manual run `device="cuda"` in the simulator, unless told otherwise."""
 
 import os
 
