@@ -569,6 +569,10 @@ def test_any_list_of_fits(seed, toys, monkeypatch, as_python):
         (HeldOut, lambda ys: [Fit([0] * 4, [0])], "at most 3 trained"),
         (HeldOut, lambda ys: [Fit([0], [1]), Fit([0], [])], "at least 1 tested"),
         (HeldOut, lambda ys: [Fit([0], [1], 1 + ys[0])], "only the positions may"),
+        (HeldOut, lambda ys: [Fit([0], [1], Fraction(3, 2))], "not an integer"),
+        (HeldOut, lambda ys: [Fit([0], [1], 1.5)], "not an integer"),
+        (HeldOut, lambda ys: [Fit([0], [1], 2**63)], r"less than 2\^53"),
+        (HeldOut, lambda ys: [], "sum must be at least 1"),
         (LeaveOneOut, lambda ys: [Fit([0], [1])], "fit_count.3. = 3, but its fits"),
     ],
 )

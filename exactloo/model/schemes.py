@@ -20,6 +20,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import combinations
+from numbers import Integral
 from typing import Any, ClassVar, Final, NamedTuple, TypeAlias
 
 import numpy as np
@@ -29,6 +30,10 @@ from exactloo.base.counting import COUNTLESS, choose
 from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
 from exactloo.base.text import count_text
 from exactloo.jit.compiling import compiled
+
+_WEIGHT_BITS: Final = 53
+"""A total weight of this many bits is exact as a float, and leaves room in 64 bits for
+the small multiples of it that scores form."""
 
 
 class Fit(NamedTuple):
@@ -40,7 +45,8 @@ class Fit(NamedTuple):
     tested: Sequence[int]
     """Its fold, which is not empty."""
     weight: int = 1
-    """What each of its mistakes adds to the estimate's numerator: at least 1."""
+    """What each of its mistakes adds to the estimate's numerator: a whole number, and
+    at least 1."""
 
 
 class Rest(Sequence[int]):
@@ -110,7 +116,20 @@ class HeldOut(ABC):
 
     def total_weight(self, m: int) -> int:
         """The denominator: the numerator, if every prediction were a mistake."""
-        return sum(fit.weight * len(fit.tested) for fit in self.fits_on([0] * m))
+        total = 0
+        for fit in self.fits_on([0] * m):
+            if not isinstance(fit.weight, Integral):
+                raise ExactlooError(
+                    f"{self!r} has the weight {fit.weight}, which is not an integer"
+                )
+            total += int(fit.weight) * len(fit.tested)
+        if not 0 < total < 2**_WEIGHT_BITS:
+            raise ExactlooError(
+                f"the weights of the tests of {self!r} sum to {count_text(total)} at "
+                f"m = {count_text(m)}; the sum must be at least 1, and less than "
+                f"2^{_WEIGHT_BITS}"
+            )
+        return total
 
     def fold_sizes(self, m: int) -> set[int]:
         """The sizes that folds have."""
