@@ -584,6 +584,13 @@ def test_fits_that_break_the_rules(base, fits_on, message, monkeypatch, as_pytho
             call(PROBLEM, xl.Histogram(), 3, "toy")
 
 
+def test_a_scheme_that_reads_labels_must_say_so(monkeypatch, as_python):
+    add_scheme(monkeypatch, type("Silent", (Balanced,), {"reads_labels": False})())
+    for call in xl.distribution, partial(xl.simulate, draws=5):
+        with pytest.raises(xl.ExactlooError, match="must set reads_labels = True"):
+            call(PROBLEM, xl.Histogram(), 3, "toy")
+
+
 # A subclass inherits no shortcut.
 
 

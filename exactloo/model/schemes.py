@@ -19,7 +19,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, zip_longest
 from numbers import Integral
 from typing import Any, ClassVar, Final, NamedTuple, TypeAlias
 
@@ -91,10 +91,11 @@ class HeldOut(ABC):
 
     The weights are whole numbers, so that the numerator is one too.
 
-    A new estimator defines `fits_on`, and `reads_labels` if it does. It then runs on
-    `sequences` and `simulate` and in `Select`, and all other code refuses it. The other
-    methods here read the list of fits. An estimator with a very long list gives them
-    formulas, so that a job can be costed at once.
+    A new estimator is a frozen dataclass, since schemes are compared and hashed. It
+    defines `fits_on`, and `reads_labels` if it does. It then runs on `sequences` and
+    `simulate` and in `Select`, and all other code refuses it. The other methods here
+    read the list of fits. An estimator with a very long list gives them formulas, so
+    that a job can be costed at once.
     """
 
     reads_labels: ClassVar[bool] = False
@@ -447,7 +448,26 @@ def _checked_outline(scheme: HeldOut, m: int) -> list[tuple[int, int]]:
             raise ExactlooError(
                 f"{scheme!r} has {count}({m}) = {stated}, but its fits give {listed}"
             )
+    if not scheme.reads_labels:
+        _check_ignores_labels(scheme, m)
     return _outline(scheme.fits_on([0] * m))
+
+
+def _check_ignores_labels(scheme: HeldOut, m: int) -> None:
+    """Catch most schemes that forget `reads_labels`. One other labelling is no proof."""
+    alternating = [position % 2 for position in range(m)]
+    pairs = zip_longest(scheme.fits_on([0] * m), scheme.fits_on(alternating))
+    for one, other in pairs:
+        if one is None or other is None or _in_lists(one) != _in_lists(other):
+            raise ExactlooError(
+                f"{scheme!r} has other fits for the labels 0, 1, 0, ... than for equal "
+                "labels, so it must set reads_labels = True"
+            )
+
+
+def _in_lists(fit: Fit) -> Fit:
+    """A copy that compares by its positions, whatever sequences held them."""
+    return Fit(list(fit.trained), list(fit.tested), fit.weight)
 
 
 def _check_held_out(size: int, m: int) -> None:
