@@ -733,6 +733,14 @@ def test_a_subclass_of_stratified_folds(monkeypatch, as_python):
     assert_right_or_refused(expected, problem=PROBLEM, learner=ours, m=4, of=("toy",))
 
 
+def test_a_subclass_of_a_sampling_needs_its_own_argument(monkeypatch):
+    """Otherwise it would resume a checkpoint of independent examples."""
+    subclass = type("Other", (samplings.Independent,), {})
+    monkeypatch.setitem(samplings.SAMPLINGS, "other", subclass)
+    with pytest.raises(xl.ExactlooError, match="must be its argument, not None"):
+        xl.distribution(PROBLEM, xl.Histogram(), 3, class_sizes="other")
+
+
 @pytest.mark.parametrize("name", list(SAMPLINGS)[:4])
 def test_a_subclass_of_a_sampling_is_summed_by_its_chances(name, as_python):
     arguments, samples = SAMPLINGS[name]

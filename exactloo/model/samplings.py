@@ -387,8 +387,20 @@ def sampling_of(source: Source, m: object, class_sizes: ClassSizes = None) -> Sa
     if class_sizes is None:
         return Independent(source, size)
     if isinstance(class_sizes, str) and class_sizes in SAMPLINGS:
-        return SAMPLINGS[class_sizes](source, size)
+        return _named(class_sizes, source, size)
     return FixedClasses.checked(source, size, class_sizes)
+
+
+def _named(word: str, problem: Problem, m: int) -> Sampling:
+    """A checkpoint knows a sampling by its `argument`, so none may inherit another's."""
+    sampling = SAMPLINGS[word](problem, m)
+    is_built_in = type(sampling) in (Independent, FixedClasses)
+    if not is_built_in and sampling.argument != word:
+        raise ExactlooError(
+            f"the sampling {type(sampling).__name__} is listed as {word!r}, so that "
+            f"must be its argument, not {sampling.argument!r}"
+        )
+    return sampling
 
 
 def check_problem(problem: object) -> None:
