@@ -392,7 +392,7 @@ def sampling_of(source: Source, m: object, class_sizes: ClassSizes = None) -> Sa
 
 
 def _named(word: str, problem: Problem, m: int) -> Sampling:
-    """A checkpoint knows a sampling by its `argument`, so none may inherit another's."""
+    """A checkpoint knows a sampling by its `argument`, which must be its own."""
     sampling = SAMPLINGS[word](problem, m)
     is_built_in = type(sampling) in (Independent, FixedClasses)
     if not is_built_in and sampling.argument != word:

@@ -454,7 +454,7 @@ def _checked_outline(scheme: HeldOut, m: int) -> list[tuple[int, int]]:
 
 
 def _check_ignores_labels(scheme: HeldOut, m: int) -> None:
-    """Catch most schemes that forget `reads_labels`. One other labelling is no proof."""
+    """Catch most schemes that forget `reads_labels`. One labelling is no proof."""
     alternating = [position % 2 for position in range(m)]
     pairs = zip_longest(scheme.fits_on([0] * m), scheme.fits_on(alternating))
     for one, other in pairs:
