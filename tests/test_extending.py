@@ -569,6 +569,10 @@ def test_any_list_of_fits(seed, toys, monkeypatch, as_python):
         (HeldOut, lambda ys: [Fit([0] * 4, [0])], "at most 3 trained"),
         (HeldOut, lambda ys: [Fit([0], [1]), Fit([0], [])], "at least 1 tested"),
         (HeldOut, lambda ys: [Fit([0], [1], 1 + ys[0])], "only the positions may"),
+        (HeldOut, lambda ys: [Fit([0], [1], Fraction(3, 2))], "not an integer"),
+        (HeldOut, lambda ys: [Fit([0], [1], 1.5)], "not an integer"),
+        (HeldOut, lambda ys: [Fit([0], [1], 2**63)], r"less than 2\^53"),
+        (HeldOut, lambda ys: [], "sum must be at least 1"),
         (LeaveOneOut, lambda ys: [Fit([0], [1])], "fit_count.3. = 3, but its fits"),
     ],
 )
@@ -577,6 +581,13 @@ def test_fits_that_break_the_rules(base, fits_on, message, monkeypatch, as_pytho
     add_scheme(monkeypatch, type("Broken", (base,), members)())
     for call in xl.distribution, partial(xl.simulate, draws=50, seed=0):
         with pytest.raises(xl.ExactlooError, match=message):
+            call(PROBLEM, xl.Histogram(), 3, "toy")
+
+
+def test_a_scheme_that_reads_labels_must_say_so(monkeypatch, as_python):
+    add_scheme(monkeypatch, type("Silent", (Balanced,), {"reads_labels": False})())
+    for call in xl.distribution, partial(xl.simulate, draws=5):
+        with pytest.raises(xl.ExactlooError, match="must set reads_labels = True"):
             call(PROBLEM, xl.Histogram(), 3, "toy")
 
 
@@ -720,6 +731,14 @@ def test_a_subclass_of_stratified_folds(monkeypatch, as_python):
     ours, twin = LEARNERS["random histogram"]
     expected = naive.distribution(PROBLEM.joint, twin, 4, ["stratified_2"])
     assert_right_or_refused(expected, problem=PROBLEM, learner=ours, m=4, of=("toy",))
+
+
+def test_a_subclass_of_a_sampling_needs_its_own_argument(monkeypatch):
+    """Otherwise it would resume a checkpoint of independent examples."""
+    subclass = type("Other", (samplings.Independent,), {})
+    monkeypatch.setitem(samplings.SAMPLINGS, "other", subclass)
+    with pytest.raises(xl.ExactlooError, match="must be its argument, not None"):
+        xl.distribution(PROBLEM, xl.Histogram(), 3, class_sizes="other")
 
 
 @pytest.mark.parametrize("name", list(SAMPLINGS)[:4])

@@ -19,7 +19,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, zip_longest
+from numbers import Integral
 from typing import Any, ClassVar, Final, NamedTuple, TypeAlias
 
 import numpy as np
@@ -29,6 +30,10 @@ from exactloo.base.counting import COUNTLESS, choose
 from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
 from exactloo.base.text import count_text
 from exactloo.jit.compiling import compiled
+
+_WEIGHT_BITS: Final = 53
+"""A total weight of this many bits is exact as a float, and leaves room in 64 bits for
+the small multiples of it that scores form."""
 
 
 class Fit(NamedTuple):
@@ -40,7 +45,8 @@ class Fit(NamedTuple):
     tested: Sequence[int]
     """Its fold, which is not empty."""
     weight: int = 1
-    """What each of its mistakes adds to the estimate's numerator: at least 1."""
+    """What each of its mistakes adds to the estimate's numerator: a whole number, and
+    at least 1."""
 
 
 class Rest(Sequence[int]):
@@ -85,10 +91,11 @@ class HeldOut(ABC):
 
     The weights are whole numbers, so that the numerator is one too.
 
-    A new estimator defines `fits_on`, and `reads_labels` if it does. It then runs on
-    `sequences` and `simulate` and in `Select`, and all other code refuses it. The other
-    methods here read the list of fits. An estimator with a very long list gives them
-    formulas, so that a job can be costed at once.
+    A new estimator is a frozen dataclass, since schemes are compared and hashed. It
+    defines `fits_on`, and `reads_labels` if it does. It then runs on `sequences` and
+    `simulate` and in `Select`, and all other code refuses it. The other methods here
+    read the list of fits. An estimator with a very long list gives them formulas, so
+    that a job can be costed at once.
     """
 
     reads_labels: ClassVar[bool] = False
@@ -110,7 +117,20 @@ class HeldOut(ABC):
 
     def total_weight(self, m: int) -> int:
         """The denominator: the numerator, if every prediction were a mistake."""
-        return sum(fit.weight * len(fit.tested) for fit in self.fits_on([0] * m))
+        total = 0
+        for fit in self.fits_on([0] * m):
+            if not isinstance(fit.weight, Integral):
+                raise ExactlooError(
+                    f"{self!r} has the weight {fit.weight}, which is not an integer"
+                )
+            total += int(fit.weight) * len(fit.tested)
+        if not 0 < total < 2**_WEIGHT_BITS:
+            raise ExactlooError(
+                f"the weights of the tests of {self!r} sum to {count_text(total)} at "
+                f"m = {count_text(m)}; the sum must be at least 1, and less than "
+                f"2^{_WEIGHT_BITS}"
+            )
+        return total
 
     def fold_sizes(self, m: int) -> set[int]:
         """The sizes that folds have."""
@@ -428,7 +448,26 @@ def _checked_outline(scheme: HeldOut, m: int) -> list[tuple[int, int]]:
             raise ExactlooError(
                 f"{scheme!r} has {count}({m}) = {stated}, but its fits give {listed}"
             )
+    if not scheme.reads_labels:
+        _check_ignores_labels(scheme, m)
     return _outline(scheme.fits_on([0] * m))
+
+
+def _check_ignores_labels(scheme: HeldOut, m: int) -> None:
+    """Catch most schemes that forget `reads_labels`. One labelling is no proof."""
+    alternating = [position % 2 for position in range(m)]
+    pairs = zip_longest(scheme.fits_on([0] * m), scheme.fits_on(alternating))
+    for one, other in pairs:
+        if one is None or other is None or _in_lists(one) != _in_lists(other):
+            raise ExactlooError(
+                f"{scheme!r} has other fits for the labels 0, 1, 0, ... than for equal "
+                "labels, so it must set reads_labels = True"
+            )
+
+
+def _in_lists(fit: Fit) -> Fit:
+    """A copy that compares by its positions, whatever sequences held them."""
+    return Fit(list(fit.trained), list(fit.tested), fit.weight)
 
 
 def _check_held_out(size: int, m: int) -> None:
