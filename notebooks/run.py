@@ -15,10 +15,13 @@ FOLDER = Path(__file__).parent
 def run(path: Path, write: bool) -> None:
     notebook = nbformat.read(path, 4)
     with tempfile.TemporaryDirectory() as private:
-        # The kernel is out of the network's reach: on socket files, or where there are none on loopback.
-        transport, address = (
-            ("ipc", f"{private}/kernel") if os.name == "posix" else ("tcp", "127.0.0.1")
-        )
+        # The kernel is out of the network's reach: on socket files, or on loopback.
+        if os.name == "posix":
+            transport = "ipc"
+            address = f"{private}/kernel"
+        else:
+            transport = "tcp"
+            address = "127.0.0.1"
         kernel = AsyncKernelManager(
             kernel_name="python3", transport=transport, ip=address
         )
