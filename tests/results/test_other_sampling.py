@@ -7,6 +7,7 @@ import pytest
 import exactloo as xl
 from exactloo.model.samplings import SAMPLINGS, Independent
 
+pytestmark = pytest.mark.usefixtures("as_python")
 COIN = xl.Problem.coin("1/3")
 CALL = {"class_sizes": "renamed"}
 

@@ -55,13 +55,13 @@ def test_every_method_beyond_the_brute_force(method):
 
 
 @pytest.mark.parametrize("of", QUANTITIES, ids="+".join)
-def test_every_quantity_closely(of, as_python, monkeypatch):
-    monkeypatch.setattr(prices, "SIMULATION_PATIENCE", 0)
+def test_every_quantity_closely(of, as_python, request, machine_code):
     arguments = xl.Problem.from_weights([[3, 1], [2, 5]]), xl.Histogram("random"), 7, of
     exact = xl.distribution(*arguments, class_sizes=(4, 3), method="counts")
-    assert_drawn_from(
-        xl.simulate(*arguments, draws=50_000, seed=2, class_sizes=(4, 3)), exact
-    )
+    request.getfixturevalue("as_native")
+    draws = xl.simulate(*arguments, draws=50_000, seed=2, class_sizes=(4, 3))
+    assert machine_code
+    assert_drawn_from(draws, exact)
 
 
 def test_a_seed_gives_the_same_draws_however_they_are_made(monkeypatch):

@@ -51,7 +51,7 @@ def test_only_a_deep_tree_costs_more():
 
 
 def test_a_small_sample_of_many_points_is_shallow():
-    problem = alternating(300)
+    problem = xl.Problem.from_data(range(300), [0, 1] * 150)
     deepest = seconds(problem, xl.Tree(), 2)
     assert deepest == seconds(problem, xl.Tree(max_depth=5), 2)
 
