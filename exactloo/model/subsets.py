@@ -73,8 +73,9 @@ class SubsetIterator(NamedTuple):
             x = self.cells[cell, 0]
             y = self.cells[cell, 1]
             taken = min(size, counts[x, y])
+            left = counts[x, y] - taken  # After a store, it would be read again.
             self.fold[x, y] = taken
-            self.rest[x, y] = counts[x, y] - taken
+            self.rest[x, y] = left
             size -= taken
 
 

@@ -256,18 +256,18 @@ class LooVisitor(NamedTuple):
     def step_of_fits(self, counts: Array) -> int:
         step = 0
         self.fitter.load(counts)
-        if self.needs_f:
-            for block in range(self.recorder.candidates.blocks(counts)):
-                step += self.fit_all(counts, block)
+        # Here and below, an empty loop compiles to quicker code than a branch does.
+        blocks = self.recorder.candidates.blocks(counts) if self.needs_f else 0
+        for block in range(blocks):
+            step += self.fit_all(counts, block)
         return step + self.leave_each_out(counts)
 
     @compiled
     def leave_each_out(self, counts: Array) -> int:
         """The step of leave-one-out, once the fitter has loaded the counts."""
-        if not self.needs_loo:
-            return 0
         step = 0
-        for x in range(counts.shape[0]):
+        points = counts.shape[0] if self.needs_loo else 0
+        for x in range(points):
             for y in range(counts.shape[1]):
                 step += self.leave_out(counts, x, y)
         return step

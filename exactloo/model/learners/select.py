@@ -348,9 +348,8 @@ class _CountsEstimator(NamedTuple):
                 at_point = 0
                 for y in range(counts.shape[1]):
                     at_point += tested[x, y]
-                if not at_point:
-                    continue
-                for candidate in range(len(mistakes)):
+                tried = len(mistakes) if at_point else 0  # A select, and not a branch.
+                for candidate in range(tried):
                     label = candidates.predict_by(candidate, subsets.rest, x, weights)
                     mistakes[candidate] += copies * (at_point - tested[x, label])
             more = subsets.next_subset(counts)
