@@ -90,7 +90,7 @@ class Chain(Method[Rows]):
 
     def work(self) -> Work:
         request = self.request
-        size = self._inward_size() if self.mistakes is None else self._outward_size()
+        size = self._size
         units = {
             prices.TABLE_PRODUCT: size.products,
             prices.TABLE_RESULT: size.dots,
@@ -108,6 +108,10 @@ class Chain(Method[Rows]):
             # Each number has a byte that says whether it is present.
             other_bytes=size.program_bytes + size.numbers,
         )
+
+    @cached_property
+    def _size(self) -> PassSize:
+        return self._inward_size() if self.mistakes is None else self._outward_size()
 
     def _outward_size(self) -> PassSize:
         m = self.request.m + 1
@@ -200,7 +204,9 @@ class Chain(Method[Rows]):
         """The flat indices of the positive masses, those, and their denominator."""
 
         def one_pass(backend: Backend, share: float) -> tuple[Array, Array]:
-            nanoseconds = int(self.cost().nanoseconds * share)
+            # Threads cannot share the overhead, so it must not be what starts them.
+            whole = int(self.cost().nanoseconds * share)
+            nanoseconds = max(whole - self._size.overhead, 0)
 
             def positive() -> tuple[Array, Array]:
                 probabilities = source.probabilities(backend, runner, nanoseconds)
