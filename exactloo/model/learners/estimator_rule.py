@@ -148,7 +148,7 @@ class EstimatorRule:
             generators = _state_of_generators()
             predicted = self._predictions(rows, thorough)
             if thorough or _state_of_generators() != generators:
-                self._check_refit(rows, predicted, seed)
+                self._check_refit(rows, predicted, seed, thorough)
         self._compare_forms(rows, predicted)
         if one_label:
             return [int(rows[1, 0]) if label is None else label for label in predicted]
@@ -225,7 +225,9 @@ class EstimatorRule:
                 if again != predicted:
                     self._refuse_chance(rows, predicted, again)
 
-    def _check_refit(self, rows: Array, predicted: Predictions, seed: int) -> None:
+    def _check_refit(
+        self, rows: Array, predicted: Predictions, seed: int, thorough: bool
+    ) -> None:
         """Refuse if a second fit differs. If `symmetric`, its rows are reordered."""
         if not self.symmetric:
             again = self._predictions(rows)
@@ -233,7 +235,10 @@ class EstimatorRule:
                 self._refuse_chance(rows, predicted, again)
             return
         shuffled = random.Random(seed).sample(range(rows.shape[1]), rows.shape[1])
-        for reordered in rows[:, ::-1], rows[:, shuffled]:
+        orders = [rows[:, shuffled]]
+        if thorough:
+            orders.insert(0, rows[:, ::-1])
+        for reordered in orders:
             again = self._predictions(reordered)
             if again != predicted:
                 self._refuse_order(rows, predicted, reordered, again)
