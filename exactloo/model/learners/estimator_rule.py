@@ -81,6 +81,8 @@ class EstimatorRule:
         self.refusal = ""
         self.seconds: list[float] = []
         """Of the first fits."""
+        self.generators = _state_of_generators()
+        """After the latest fit. If the next leaves them so, it has drawn nothing."""
         self.first_checks_left = 8
         """The first training sets with several labels all get the thorough checks. This
         counts them down."""
@@ -145,9 +147,10 @@ class EstimatorRule:
             self.first_checks_left -= 1
         # Were warnings errors, one about a single label would decide the result.
         with warnings.catch_warnings(action="ignore") if one_label else nullcontext():
-            generators = _state_of_generators()
             predicted = self._predictions(rows, thorough)
-            if thorough or _state_of_generators() != generators:
+            before = self.generators
+            self.generators = _state_of_generators()
+            if thorough or self.generators != before:
                 self._check_refit(rows, predicted, seed, thorough)
         self._compare_forms(rows, predicted)
         if one_label:
