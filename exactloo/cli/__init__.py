@@ -21,6 +21,8 @@ So that `--help` stays quick, whatever needs NumPy is imported only inside funct
 `learner_file` is the exception, and is itself imported only when a command runs.
 """
 
+import gc
+
 import click
 
 from exactloo import __version__
@@ -42,6 +44,8 @@ def main() -> None:
     Exit status: 0 done, 1 a check or validation failed, 2 bad input or over budget, 130
     interrupted.
     """
+    # Importing makes objects that stay, and frequent collections walk them in vain.
+    gc.set_threshold(50_000)
 
 
 main.add_command(commands.distribution)
