@@ -26,7 +26,7 @@ from exactloo.methods.shared.method import WORD, check_ranks
 from exactloo.methods.shared.sizes import denominator_bits
 from exactloo.methods.shared.strata import Part, parts_of, vectors_of
 from exactloo.model.problem import Cell
-from exactloo.model.samplings import Stratum
+from exactloo.model.samplings import Stratum, multinomial
 from exactloo.model.schemes import Change, LeaveOneOut
 from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
 from exactloo.model.statistics import (
@@ -251,7 +251,8 @@ def _chance_of_sizes(point_sizes: Sequence[int]) -> Fraction:
     """The chance of these sizes, if points are drawn in proportion to them."""
     cells = [Cell(x, 0, size) for x, size in enumerate(point_sizes)]
     sample = Counter({cell: cell.weight for cell in cells})
-    return orders_of(point_sizes) * _chance(sample, [Stratum(cells, sum(point_sizes))])
+    chance = _chance(sample, [Stratum(cells, sum(point_sizes))])
+    return multinomial(point_sizes) * chance
 
 
 def _chance(sample: Counter[Cell], strata: Sequence[Stratum]) -> Fraction:

@@ -350,7 +350,7 @@ class Permuted(OnSample):
         label_sizes = tuple(map(sum, zip(*counts, strict=True)))
         if point_sizes != self.point_sizes or label_sizes != self.label_sizes:
             return Fraction(0)
-        return Fraction(1, _orders(point_sizes) * _orders(label_sizes))
+        return Fraction(1, multinomial(point_sizes) * multinomial(label_sizes))
 
     def draw(self, uniforms: Iterator[Array]) -> tuple[Array, Array]:
         xs, ys = self._rows()
@@ -473,14 +473,14 @@ def _checked_sizes(class_sizes: Any, problem: Problem, m: int) -> tuple[int, ...
     return sizes
 
 
-def _orders(sizes: Sequence[int]) -> int:
-    """The multinomial coefficient."""
+def multinomial(sizes: Sequence[int]) -> int:
+    """In how many orders groups of these sizes can come, however large that is."""
     return math.prod(map(math.comb, accumulate(sizes), sizes))
 
 
 def _chance_in(strata: Sequence[Stratum], counts: Table) -> Fraction:
     """The chance of one ordered sample, if these strata are independent."""
-    chance = Fraction(1, _orders([stratum.size for stratum in strata]))
+    chance = Fraction(1, multinomial([stratum.size for stratum in strata]))
     for stratum in strata:
         drawn = [counts[x][y] for x, y, _ in stratum.cells]
         if sum(drawn) != stratum.size:

@@ -1,3 +1,4 @@
+import math
 from collections import Counter
 from fractions import Fraction
 from functools import cache
@@ -10,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import exactloo as xl
+from exactloo.methods import squares
 from tests.compare import assert_same
 
 PROBLEM = xl.Problem.from_weights([[3, 1], [0, 2], [1, 0]], labels=[-1, 0.5])
@@ -152,3 +154,9 @@ def test_refusals():
         xl.LeastSquares([[1, 0], [0, 1]], bound=1)
     with pytest.raises(xl.TooLarge):
         xl.distribution(*SIGNS, 10**30)
+
+
+def test_the_chance_of_point_sizes_with_countless_orders():
+    """There are over 10^1000 orders, where the counts of cost estimates stop."""
+    expected = Fraction(math.comb(4000, 2000), 2**4000)
+    assert squares._chance_of_sizes([2000, 2000]) == expected
