@@ -24,6 +24,7 @@ from exactloo.model.schemes import (
     LeaveOneOut,
     LeavePOut,
     Repeated,
+    Split,
     Stratified,
 )
 from exactloo.model.statistics import HELD_OUT_ERROR
@@ -44,7 +45,7 @@ class Operand(NamedTuple):
 _OPERAND: Final = r"(?:(\w+)\.|\((\w+) *- *(\w+)\)\.)?(\w+)"
 _NAME: Final = re.compile(f"{_OPERAND}(?: *- *{_OPERAND})?")
 _ESTIMATOR: Final = re.compile(
-    r"(?:loo"
+    r"(?:loo|split"
     r"|(kfold|stratified|lpo|holdout)_([0-9]{1,99})"
     r"|(repeated|shuffle)_([0-9]{1,99})_([0-9]{1,99}))"
     r"(?:_(mean|var|risk|discordant))?"
@@ -71,6 +72,7 @@ _FAMILIES: Final = (
     "holdout_N",
     "repeated_K_10",
     "shuffle_N_10",
+    "split",
 )
 
 _OTHER_NAMES: Final = {
@@ -98,11 +100,14 @@ def is_quantity(name: str) -> bool:
     return bool(words) and all(map(_is_known, words))
 
 
-def operands_of(name: object) -> tuple[Operand, ...]:
-    """The name's one or two operands, or an error that says what is wrong with it."""
+def operands_of(name: object, cv: HeldOut | None = None) -> tuple[Operand, ...]:
+    """The name's one or two operands, or an error that says what is wrong with it.
+
+    `cv` is the scheme of "split".
+    """
     if not (isinstance(name, str) and is_quantity(name)):
         raise _unknown(name)
-    return tuple(_operand(name, learners, word) for learners, word in _split(name))
+    return tuple(_operand(name, *parts, cv or Split()) for parts in _split(name))
 
 
 def in_one_run(name: str) -> list[tuple[str, bool]]:
@@ -153,7 +158,7 @@ def _split(name: str) -> list[tuple[tuple[str, ...], str]]:
     return operands
 
 
-def _operand(name: str, learners: tuple[str, ...], word: str) -> Operand:
+def _operand(name: str, learners: tuple[str, ...], word: str, cv: HeldOut) -> Operand:
     if len(set(learners)) < len(learners):
         raise ExactlooError(
             f"{name!r} compares a learner with itself; give that learner under two "
@@ -169,7 +174,7 @@ def _operand(name: str, learners: tuple[str, ...], word: str) -> Operand:
         return Operand(learners, QUANTITIES[word], "")
     match = _ESTIMATOR.fullmatch(word)
     assert match
-    scheme = _estimator(name, match)
+    scheme = cv if word.startswith("split") else _estimator(name, match)
     summary = cast(Summary, match[6] or "")
     if summary == "var" and isinstance(scheme, Holdout):
         raise ExactlooError(

@@ -28,6 +28,7 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS, choose
 from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
+from exactloo.base.spelling import spelt
 from exactloo.base.text import count_text
 from exactloo.jit.compiling import compiled
 
@@ -158,6 +159,27 @@ class HeldOut(ABC):
         """
         return self
 
+    def averaged(self, m: int) -> "HeldOut":
+        """The same fits, weighted so that the estimate is the mean over the folds.
+
+        A scheme that has no such weights returns itself.
+        """
+        return self
+
+
+@dataclass(frozen=True)
+class Split(HeldOut):
+    """Stands for a call's `cv`, in a name that is read without one."""
+
+    def fits_on(self, ys: Sequence[int]) -> Iterator[Fit]:
+        raise NotImplementedError
+
+    def on(self, m: int, label_sizes: Sequence[int]) -> HeldOut:
+        raise ExactlooError(
+            f"needs the folds, as in {spelt(cv=5)}, which distribution, moments, plan, "
+            "simulate and permutation_test take"
+        )
+
 
 class _EvenFolds(HeldOut):
     """An estimator whose fits are trained on all but their folds, which differ in size
@@ -249,6 +271,9 @@ class KFold(_EvenFolds):
         if self.k == m:
             return LeaveOneOut()
         return replace(self, mean=self.mean and m % self.k > 0)
+
+    def averaged(self, m: int) -> HeldOut:
+        return replace(self, mean=m % self.k > 0)
 
 
 @dataclass(frozen=True)
