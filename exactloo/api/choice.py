@@ -21,6 +21,7 @@ from exactloo.methods.tagged import TaggedCounts, TaggedSequences
 from exactloo.methods.walk import Walk
 from exactloo.model.request import Request
 from exactloo.model.schemes import Bootstrap
+from exactloo.model.splits import RandomSplitter
 from exactloo.model.user_statistic import FunctionRequest
 from exactloo.runtime.method import DirectMoments, Method, Refusal, Rows
 from exactloo.runtime.prices import Cost
@@ -92,6 +93,8 @@ def names_for_moments() -> list[str]:
 
 def choice_for_rows(request: Request, device: str = "cpu") -> Choice:
     """What every method makes of the request's distribution."""
+    if splitter := request.scheme_of(RandomSplitter):
+        raise NoMethod(splitter.why_not_exact())
     kinds, why_absent = _offered(request, device)
     choice = Choice()
     for kind in kinds:

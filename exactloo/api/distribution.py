@@ -12,6 +12,7 @@ from exactloo.model.request import Request
 from exactloo.model.sample import Source
 from exactloo.model.samplings import ClassSizes
 from exactloo.model.scores import Scoring
+from exactloo.model.splits import CV
 from exactloo.model.user_statistic import FunctionRequest
 from exactloo.results.distribution import Distribution
 from exactloo.runtime.options import DEVICES, OptionArguments, Options
@@ -22,8 +23,9 @@ def distribution(
     problem: Source,
     learner: Learners,
     m: int | None = None,
-    of: str | Iterable[str] = "loo",
+    of: str | Iterable[str] | None = None,
     *,
+    cv: CV = None,
     exact: bool = True,
     method: str = "auto",
     class_sizes: ClassSizes = None,
@@ -41,6 +43,10 @@ def distribution(
     or a table `loss[label][prediction]`. The last three names take a positive label:
     "f1:case".
 
+    `cv` is as in scikit-learn: a number of stratified folds, a splitter, or a list of
+    (train, test) indices. It defines the estimator "split", and a sample's rows then
+    keep their order. `of` is by default "split_mean" with `cv`, and "loo" without.
+
     Probabilities are fractions, or floats good to 12 digits under `exact=False`.
     `class_sizes` fixes the number of examples of each label: to a list, or to the
     "proportional" ones.
@@ -54,7 +60,14 @@ def distribution(
     Fraction(63, 256)
     """
     request = Request.checked(
-        problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring
+        problem,
+        learner,
+        m,
+        of,
+        cv=cv,
+        exact=exact,
+        class_sizes=class_sizes,
+        scoring=scoring,
     )
     checked = Options.checked(DEVICES, **options)
     with offering_ways_out(request, checked, "distribution", method):

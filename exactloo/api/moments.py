@@ -26,6 +26,7 @@ from exactloo.model.request import Request
 from exactloo.model.sample import Source
 from exactloo.model.samplings import ClassSizes
 from exactloo.model.scores import Scoring
+from exactloo.model.splits import CV
 from exactloo.results.distribution import Distribution
 from exactloo.results.moments import Moments
 from exactloo.runtime.options import OptionArguments, Options
@@ -36,8 +37,9 @@ def moments(
     problem: Source,
     learner: Learners,
     m: int | None = None,
-    of: str | Iterable[str] = "loo",
+    of: str | Iterable[str] | None = None,
     *,
+    cv: CV = None,
     exact: bool = True,
     method: str = "auto",
     class_sizes: ClassSizes = None,
@@ -61,7 +63,14 @@ def moments(
     0.131578
     """
     request = Request.checked(
-        problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring
+        problem,
+        learner,
+        m,
+        of,
+        cv=cv,
+        exact=exact,
+        class_sizes=class_sizes,
+        scoring=scoring,
     )
     checked = Options.checked(**options)
     with offering_ways_out(request, checked, "moments", method):

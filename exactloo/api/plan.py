@@ -21,6 +21,7 @@ from exactloo.model.sample import Source
 from exactloo.model.samplings import ClassSizes
 from exactloo.model.schemes import Repeated
 from exactloo.model.scores import Scoring
+from exactloo.model.splits import CV
 from exactloo.results.plan import Plan
 from exactloo.runtime.options import DEVICES, MOST_BYTES, OptionArguments, Options
 
@@ -29,8 +30,9 @@ def plan(
     problem: Source,
     learner: Learners,
     m: int | None = None,
-    of: str | Iterable[str] = "loo",
+    of: str | Iterable[str] | None = None,
     *,
+    cv: CV = None,
     exact: bool = True,
     method: str = "auto",
     class_sizes: ClassSizes = None,
@@ -53,7 +55,14 @@ def plan(
     'lattice'
     """
     request = Request.checked(
-        problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring
+        problem,
+        learner,
+        m,
+        of,
+        cv=cv,
+        exact=exact,
+        class_sizes=class_sizes,
+        scoring=scoring,
     )
     checked = Options.checked(DEVICES, **options)
     if to_flag(moments, "moments"):

@@ -18,6 +18,7 @@ from exactloo.model.request import Request
 from exactloo.model.sample import Source
 from exactloo.model.samplings import ClassSizes
 from exactloo.model.scores import Scoring
+from exactloo.model.splits import CV
 from exactloo.runtime.options import OptionArguments, Options
 
 
@@ -25,8 +26,9 @@ def simulate(
     problem: Source,
     learner: Learners,
     m: int | None = None,
-    of: str | Iterable[str] = "loo",
+    of: str | Iterable[str] | None = None,
     *,
+    cv: CV = None,
     draws: int,
     seed: int | None = None,
     class_sizes: ClassSizes = None,
@@ -45,7 +47,14 @@ def simulate(
     array([0.4, 0.4, 0.4, 0.2, 0.2])
     """
     request = Request.checked(
-        problem, learner, m, of, exact=False, class_sizes=class_sizes, scoring=scoring
+        problem,
+        learner,
+        m,
+        of,
+        cv=cv,
+        exact=False,
+        class_sizes=class_sizes,
+        scoring=scoring,
     )
     draws = to_integer(draws, "draws", 1)
     checked = Options.checked(**options)
@@ -57,7 +66,7 @@ def simulate(
         )
     seed = secrets.randbits(128) if seed is None else to_integer(seed, "seed")
     values = draws_of(request, draws, seed, checked)
-    return values[:, 0] if isinstance(of, str) else values
+    return values[:, 0] if isinstance(request.of, str) else values
 
 
 def draws_of(request: Request, draws: int, seed: int, options: Options) -> Array:

@@ -24,20 +24,34 @@ class Entries(NamedTuple):
     amount: GridColumn | None = None
     """None if each entry is one example."""
     kind: Kind = "count"
+    groups: GridColumn | None = None
+    folds: GridColumn | None = None
 
     @property
     def keys(self) -> list[GridColumn]:
         """The columns that say which cell of the problem an entry belongs to."""
         return [*self.features, self.label]
 
+    @property
+    def named(self) -> list[GridColumn]:
+        """The columns that hold names: the keys, and then any groups and folds."""
+        further = [self.groups, self.folds]
+        return self.keys + [column for column in further if column is not None]
+
     def only(self, is_kept: Array) -> "Entries":
         """The entries that a mask keeps."""
         rows = np.flatnonzero(is_kept)
+
+        def kept(column: GridColumn | None) -> GridColumn | None:
+            return None if column is None else column.only(rows)
+
         return Entries(
             [column.only(rows) for column in self.features],
             self.label.only(rows),
-            None if self.amount is None else self.amount.only(rows),
+            kept(self.amount),
             self.kind,
+            kept(self.groups),
+            kept(self.folds),
         )
 
 

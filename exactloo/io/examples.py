@@ -17,7 +17,13 @@ from exactloo.io.weights import Weights
 
 
 def of_examples(
-    x: Any, y: Any, points: Any, labels: Any, missing: Any, bins: Any
+    x: Any,
+    y: Any,
+    points: Any,
+    labels: Any,
+    missing: Any,
+    bins: Any,
+    groups: Any = None,
 ) -> Weights:
     """The weights for `from_data`: the number of rows that have each (point, label)."""
     features, x = columns_of(x, "x")
@@ -26,6 +32,13 @@ def of_examples(
         raise ExactlooError(
             f"x has {counted(len(features[0]), 'row')}, but y has {len(label)}"
         )
+    if groups is not None:
+        groups = _one_column(columns_of(groups, "groups")[0])
+        if len(groups) != len(label):
+            raise ExactlooError(
+                f"groups has the wrong length: it has {counted(len(groups), 'row')}, "
+                f"but x and y have {len(label)}"
+            )
     points = _stated_rows(points, "points")
     labels = _stated_rows(labels, "labels")
     if bins is not None and not isinstance(bins, Mapping):
@@ -38,7 +51,7 @@ def of_examples(
         bins={_position(name, features): cut for name, cut in declared.bins.items()},
         listed={*parts, *(labels or ())},
     )
-    weights, rows = tally(Entries(features, label), rules)
+    weights, rows = tally(Entries(features, label, groups=groups), rules)
     row_of = {} if declared.bins else dict(zip(weights.points, rows, strict=True))
     if points is not None or labels is not None:
         xs = _stated_places(weights.points, points, "points", "x")

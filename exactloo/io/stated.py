@@ -56,7 +56,12 @@ def rearranged(
     check_cells(len(points), len(labels), "list fewer")
     table = np.zeros((len(points), len(labels)), object)
     table[np.ix_(xs, ys)] = np.array(weights.whole, object).reshape(len(xs), len(ys))
-    return weights._replace(whole=table.ravel().tolist(), points=points, labels=labels)
+    return weights._replace(
+        whole=table.ravel().tolist(),
+        points=points,
+        labels=labels,
+        rows=weights.rows and weights.rows.renumbered(xs, ys),
+    )
 
 
 def axis_names(

@@ -5,7 +5,7 @@ each column's values, and add up the amounts of each (point, label).
 """
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Final, Literal
 
 import numpy as np
@@ -28,6 +28,7 @@ from exactloo.io.names import (
     variable_of,
 )
 from exactloo.io.numerals import shown
+from exactloo.io.rows import RowList
 from exactloo.io.totals import totals_in
 from exactloo.io.weights import Orders, Weights, check_cells
 
@@ -90,8 +91,22 @@ class _Tally:
             tuple(self.notes),
             orders=_orders_of(features),
             unit=1 if self.amounts is None else self.amounts.unit,
+            rows=self._row_list(xs, ys) if self.amounts is None else None,
         )
         return weights, self.rows[firsts].tolist()
+
+    def _row_list(self, xs: Array, ys: Array) -> RowList:
+        entries = self.entries
+        rows = RowList(xs, ys)
+        if entries.groups is not None:
+            names, groups = _occurring(self._variable(len(entries.keys)))
+            rows = replace(rows, groups=groups, group_names=tuple(names))
+        if entries.folds is not None:
+            names, folds = _occurring(self._variable(len(entries.named) - 1))
+            if -1 in names:  # As for scikit-learn, such rows are never tested.
+                folds = np.where(folds == names.index(-1), -1, folds)
+            rows = replace(rows, folds=folds)
+        return rows
 
     def _keep(self, is_kept: Array, note: str) -> None:
         """Drop some entries, and say so."""
@@ -154,7 +169,7 @@ class _Tally:
         if self.rules.missing == "keep":
             return
         is_lost = np.zeros(len(self.rows), bool)
-        for column in self.entries.keys:
+        for column in self.entries.named:
             codes = self._missing_codes(column)
             if codes and self.rules.missing == "refuse":
                 raise self._missing_value(column, codes[0])
@@ -192,8 +207,8 @@ class _Tally:
     # Names and their order.
 
     def _variable(self, position: int) -> Variable:
-        """The values of one feature or of the label. Kept markers come last."""
-        column = self.entries.keys[position]
+        """The values of one of `Entries.named`. Kept markers come last."""
+        column = self.entries.named[position]
         codes = self._missing_codes(column) if self.rules.missing == "keep" else []
         is_marker = column.rows_with(codes)
         if not codes:
@@ -220,7 +235,8 @@ class _Tally:
             as_typed = self.rules.source == "document"
             is_raw = self.amounts is None
             variable = variable_of(column, is_raw=is_raw, as_typed=as_typed)
-            if is_raw and self.rules.source == "rows" and variable.basis == "alphabet":
+            is_read_key = self.rules.source == "rows" and column in self.entries.keys
+            if is_raw and is_read_key and variable.basis == "alphabet":
                 check_no_stray_word(column)
             return variable
         numbers = variable_of(column.without_order(), is_raw=False, as_typed=True)

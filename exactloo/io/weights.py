@@ -8,6 +8,7 @@ import numpy as np
 
 from exactloo.base.errors import TooLarge
 from exactloo.base.text import count_text, decimal_text
+from exactloo.io.rows import RowList
 
 _MOST_CELLS: Final = 2**24
 
@@ -41,6 +42,8 @@ class Weights(NamedTuple):
     """What `order` calls each feature, if they were read from a table."""
     unit: int = 1
     """What the input's numbers were multiplied by, to make them whole."""
+    rows: RowList | None = None
+    """The examples in their order, if each had a row of its own."""
 
 
 def check_cells(points: int, labels: int, hint: str) -> None:

@@ -43,7 +43,7 @@ from exactloo.model.learners.learner import (
 )
 from exactloo.model.problem import classes_in, in_rows
 from exactloo.model.request import Request
-from exactloo.model.samplings import Sampling, Stratum
+from exactloo.model.samplings import OnRows, Sampling, Stratum
 from exactloo.model.schemes import (
     Change,
     HeldOut,
@@ -53,7 +53,7 @@ from exactloo.model.schemes import (
     stratify,
 )
 from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
-from exactloo.runtime.method import Recipe
+from exactloo.runtime.method import Recipe, Refusal
 
 _State = TypeVar("_State", bound=Hashable)
 
@@ -206,6 +206,10 @@ class Sequences(Enumeration):
 
     def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
         super().__init__(request, recipe)
+        if isinstance(request.sampling, OnRows):
+            raise Refusal(
+                "it keeps neither the order nor the groups of a sample's rows"
+            )
         self.strata = request.sampling.strata()
         self.has_independent_strata = type(request.sampling) in ON_A_PROBLEM_OR_SAMPLE
 

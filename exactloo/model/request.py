@@ -56,6 +56,7 @@ from exactloo.model.samplings import (
     ClassSizes,
     Sampling,
     check_problem,
+    in_order,
     sampling_of,
 )
 from exactloo.model.schemes import (
@@ -65,8 +66,10 @@ from exactloo.model.schemes import (
     KFold,
     LeaveOneOut,
     Scheme,
+    Split,
 )
 from exactloo.model.scores import ERROR, Score, Scoring
+from exactloo.model.splits import CV, CrossValidation
 from exactloo.model.statistics import ESTIMATES, Examples, Statistic, Term
 
 _Kind = TypeVar("_Kind", bound=Scheme)
@@ -102,6 +105,8 @@ class Request:
     """The position of the example that a `Change` removes or replaces. By default, the
     last."""
     score: Score = ERROR
+    cv: CrossValidation | None = None
+    """The estimator "split". With it, the rows of a given sample keep their order."""
 
     @classmethod
     def checked(
@@ -109,8 +114,9 @@ class Request:
         source: Source,
         learner: Learners,
         m: int | None,
-        of: str | Iterable[str],
+        of: str | Iterable[str] | None,
         *,
+        cv: CV = None,
         exact: bool = True,
         class_sizes: ClassSizes = None,
         scoring: Scoring | Score = "error",
@@ -119,11 +125,14 @@ class Request:
     ) -> "Request":
         """The request of a call, or an error that names the argument at fault.
 
+        Without `of` it is for "loo", or with `cv` for "split_mean".
         Unless the request is `to_run`, its learners are not tried on the domain.
         """
         # If m is too small, the error says that, and not that class sizes miss it.
         m = sampling_of(source, m).m
         learner = as_learner(learner)
+        if of is None:
+            of = "loo" if cv is None else "split_mean"
         names = _checked_names(of)
         _check_least_m(names, m)
         position = _checked_position(position, m)
@@ -131,7 +140,11 @@ class Request:
         score = Score.checked(scoring, source.labels)
         if not isinstance(of, str):
             of = names
-        request = cls(sampling, learner, of, to_flag(exact, "exact"), position, score)
+        if cv is not None:
+            cv = _checked_cv(cv, names, sampling)
+            sampling = in_order(sampling)
+        exact = to_flag(exact, "exact")
+        request = cls(sampling, learner, of, exact, position, score, cv)
         if not sampling.has_population:
             _check_without_population(request)
         _check_statistics(request)
@@ -183,6 +196,10 @@ class Request:
         """
         return self._definitions.schemes
 
+    @property
+    def _split(self) -> HeldOut | None:
+        return self.cv.scheme if self.cv else None
+
     def scheme_of(self, kind: type[_Kind] | tuple[type[_Kind], ...]) -> _Kind | None:
         """The first of the schemes that is of this class, or of one of these."""
         for scheme in self.schemes:
@@ -211,7 +228,7 @@ class Request:
         classes = classes_in(self.sampling.weights)
         least = 0
         for name in self.names:
-            for _, definition, _ in operands_of(name):
+            for _, definition, _ in operands_of(name, self._split):
                 least = max(least, definition.least_m)
                 if isinstance(definition.scheme, HeldOut):
                     least = max(least, definition.scheme.least_m(classes))
@@ -240,7 +257,7 @@ class Request:
     @cached_property
     def _definitions(self) -> Definitions:
         known = self.learner.names if isinstance(self.learner, Several) else ()
-        return Definitions(self.names, known, self.score, self.sampling)
+        return Definitions(self.names, known, self.score, self.sampling, self._split)
 
     @property
     def quantities(self) -> tuple[Quantity, ...]:
@@ -411,6 +428,28 @@ def _checked_names(of: str | Iterable[str]) -> tuple[str, ...]:
         if names.count(name) > 1:
             raise ExactlooError(f"of names {name!r} twice")
     return names
+
+
+def _checked_cv(cv: CV, names: Iterable[str], sampling: Sampling) -> CrossValidation:
+    """Refuse a `cv` that no quantity uses, or beside an estimator with other folds."""
+    summaries = set()
+    for name in names:
+        for _, definition, summary in operands_of(name):
+            scheme = definition.scheme
+            if isinstance(scheme, Split):
+                summaries.add(summary)
+            elif isinstance(scheme, HeldOut) and scheme != LeaveOneOut():
+                raise ExactlooError(
+                    f"{name!r} has folds of its own, so it cannot go with cv, whose "
+                    "estimator is 'split'"
+                )
+    if not summaries:
+        raise ExactlooError(
+            "cv defines the estimator 'split', but no quantity uses it; ask for "
+            "'split_mean' or 'split', or leave cv out"
+        )
+    is_pooled = not summaries.isdisjoint({"", "discordant"})
+    return CrossValidation.checked(cv, sampling, is_pooled)
 
 
 def _check_least_m(names: Iterable[str], m: int) -> None:

@@ -1,16 +1,21 @@
 """A given data set, which stands in place of a problem."""
 
+import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Final, Literal, TypeAlias
 
+import numpy as np
+
+from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import Number, reduced
 from exactloo.base.text import counted, fraction_text
 from exactloo.io.declared import Bins, Declared, Heading, Missing
 from exactloo.io.lists import Rows, of_table
+from exactloo.io.rows import RowList
 from exactloo.io.stated import Names
 from exactloo.io.weights import Orders, Weights
 from exactloo.model.problem import (
@@ -36,6 +41,8 @@ class Sample:
     shuffles of these rows. A sample has no true error. `labels`, `points` and data
     frames are as for `Problem`.
 
+    A sample that is made from rows also keeps their order, for `cv`, and any groups.
+
     >>> Sample([[3, 0], [1, 2]], labels=["no", "yes"])
     sample  6 rows; 2 points, 2 labels (no, yes)
     point  no  yes
@@ -51,6 +58,10 @@ class Sample:
     _empirical: Problem = field(compare=False)
     """The rows' own distribution. It also keeps the title, notes and data frame from
     the reader."""
+    _rows: RowList | None = field(default=None, compare=False)
+    """None if it was made from counts."""
+    groups: tuple[Hashable, ...] | None = None
+    """The group of each row, if they have any."""
 
     def __init__(
         self, counts: Rows, labels: Names = None, *, points: Names = None
@@ -62,16 +73,20 @@ class Sample:
         cls,
         x: Iterable[Any],
         y: Iterable[Any],
+        groups: Iterable[Any] | None = None,
         *,
         points: Names = None,
         labels: Names = None,
         missing: Missing = "refuse",
         bins: Bins | int | Sequence[Number] | None = None,
     ) -> "Sample":
-        """The rows `(x[row], y[row])`. See `Problem.from_data`."""
+        """The rows `(x[row], y[row])`. See `Problem.from_data`.
+
+        A splitter gets the `groups`, and labels are permuted within each.
+        """
         from exactloo.io.examples import of_examples  # It would slow every start.
 
-        given = of_examples(x, y, points, labels, missing, bins)
+        given = of_examples(x, y, points, labels, missing, bins, groups)
         return object.__new__(cls)._fill(given._replace(title=""))
 
     @classmethod
@@ -106,7 +121,10 @@ class Sample:
         return object.__new__(cls)._fill(of_source(path, declared))
 
     def permuted(self) -> "Sample":
-        """The same rows, with the labels dealt at random, as in a permutation test."""
+        """The same rows, with the labels dealt at random, as in a permutation test.
+
+        With groups, each group's labels are dealt to its own rows.
+        """
         copy = object.__new__(type(self))
         vars(copy).update(self.__getstate__(), is_permuted=True)
         return copy
@@ -120,12 +138,18 @@ class Sample:
         """Set the attributes of a new sample from a reader's result."""
         counts = _whole_counts(given)
         empirical = object.__new__(Problem)._fill(given)
+        rows = given.rows
+        groups = None
+        if rows and rows.groups is not None:
+            groups = tuple(rows.group_names[group] for group in rows.groups.tolist())
         vars(self).update(
             counts=in_rows(counts, len(given.labels)),
             labels=empirical.labels,
             points=empirical.points,
             is_permuted=False,
             _empirical=empirical,
+            _rows=rows,
+            groups=groups,
         )
         return self
 
@@ -170,13 +194,8 @@ class Sample:
         empirical = self._empirical
         if not self.is_permuted:
             return empirical
-        whole = [
-            at_point * in_class
-            for at_point in self._point_sizes
-            for in_class in self._class_sizes
-        ]
         given = Weights(
-            whole,
+            self._mean_permuted_counts().ravel().tolist(),
             self.points,
             self.labels,
             frame=empirical._frame,
@@ -185,6 +204,22 @@ class Sample:
         )
         product = object.__new__(Problem)._fill(given)
         return described(product, empirical._title, empirical._notes)
+
+    def _mean_permuted_counts(self) -> Array:
+        """`[point, label]`: whole numbers in proportion to the mean counts."""
+        if self.groups is None:
+            point_sizes = np.array(self._point_sizes, object)
+            return np.outer(point_sizes, np.array(self._class_sizes, object))
+        assert self._rows
+        xs = self._rows.xs
+        ys = self._rows.ys
+        common = math.lcm(*map(len, self._rows.by_group))
+        means = np.zeros(self.shape, object)
+        for members in self._rows.by_group:
+            labels = np.bincount(ys[members], minlength=len(self.labels))
+            shares = labels.astype(object) * (common // len(members))
+            np.add.at(means, xs[members], shares)
+        return means
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -201,8 +236,12 @@ class Sample:
     @property
     def _summary(self) -> str:
         rows = counted(self.m, "row")
+        if self._rows and self.groups:
+            rows += f" in {counted(len(self._rows.group_names), 'group')}"
         if self.is_permuted:
             rows += " with permuted labels"
+        if self.is_permuted and self.groups:
+            rows += " in each"
         return summary(self._empirical, rows)
 
 
@@ -233,7 +272,7 @@ Source: TypeAlias = Problem | Sample
 """What a call draws its samples from."""
 
 
-def sample_of(empirical: Problem, rows: int) -> Sample:
+def sample_of(empirical: Problem, rows: int, row_list: RowList | None = None) -> Sample:
     """The sample of this many rows whose own distribution is this problem."""
     whole = [weight * rows for row in empirical.weights for weight in row]
     given = Weights(
@@ -243,5 +282,6 @@ def sample_of(empirical: Problem, rows: int) -> Sample:
         empirical._notes,
         empirical._title,
         unit=empirical.total,
+        rows=row_list,
     )
     return object.__new__(Sample)._fill(given)

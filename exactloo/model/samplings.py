@@ -6,9 +6,12 @@
 | `FixedClasses` | the same, given the number of examples of each label |
 | `Given` | the rows of a `Sample`, in a random order |
 | `Permuted` | the same, with the labels dealt to the rows at random |
+| `PermutedInGroups` | the same, with each group's labels dealt to its own rows |
+| `InOrder` | the rows of a `Sample` in their own order, as `cv` needs |
+| `PermutedInOrder` | the same, with the labels dealt at random, within any groups |
 
 A sampling is defined by `chance`, and again by `draw`, so that simulation can check the
-exact methods. These four are also products of *strata*, as the fast methods need.
+exact methods. The first four are also products of *strata*, as the fast methods need.
 
 >>> sampling = FixedClasses(Problem.from_weights([[3, 1], [1, 2]]), 3, (1, 2))
 >>> [(stratum.size, stratum.total) for stratum in sampling.strata()]
@@ -20,11 +23,12 @@ Fraction(1, 9)
 import math
 import reprlib
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, count, pairwise
 from typing import Any, ClassVar, Final, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -35,6 +39,7 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import reduced, to_integer
 from exactloo.base.sheet import Entry
 from exactloo.base.text import count_text, counted
+from exactloo.io.rows import RowList
 from exactloo.model.problem import Cell, Problem, Table, cells_in, summary
 from exactloo.model.sample import Sample, Source
 
@@ -90,7 +95,7 @@ class Urn(NamedTuple):
 
 @dataclass(frozen=True)
 class Sampling(ABC):
-    """A law of ordered samples, under which all orders of a sample are equally likely.
+    """A law of ordered samples. Except `OnRows`, all orders are equally likely.
 
     A new sampling defines `chance`, `denominator`, `draw` and `argument`, and has its
     name in `SAMPLINGS`. It then runs on `sequences` and `simulate`, and all other code
@@ -197,7 +202,7 @@ class Sampling(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         """Only the fields are pickled, and not the cached properties."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
 @dataclass(frozen=True)
@@ -296,7 +301,7 @@ class FixedClasses(Sampling):
 
 @dataclass(frozen=True)
 class OnSample(Sampling):
-    """What the two samplings of a given sample share."""
+    """What the samplings of a given sample share."""
 
     source: Sample
 
@@ -368,6 +373,92 @@ class Permuted(OnSample):
     def typical_counts(self, generator: np.random.Generator) -> Array:
         shares = np.array(self.label_sizes) / self.m
         return generator.multinomial(np.array(self.point_sizes), shares)
+
+
+@dataclass(frozen=True)
+class OnRows(OnSample):
+    """A sampling that needs the sample's rows, and not only its counts.
+
+    No function of the counts gives a sample's chance, so `sequences` serves none.
+    """
+
+    rows: RowList = field(init=False)
+    """It is a field since two samples are equal in whatever order their rows are."""
+
+    def __post_init__(self) -> None:
+        assert self.source._rows
+        vars(self)["rows"] = self.source._rows
+
+    def chance(self, counts: Table) -> Fraction:
+        raise NotImplementedError
+
+    def typical_counts(self, generator: np.random.Generator) -> Array:
+        xs, ys = self.draw(generator.random((1, self.m)) for _ in count())
+        counts = np.zeros(self.source.shape, np.int64)
+        np.add.at(counts, (xs, ys), 1)
+        return counts
+
+    def dealt(self, uniforms: Array) -> Array:
+        """`[draw, row]`: the labels, permuted within each group."""
+        rows = self.rows
+        order = uniforms.argsort()
+        if rows.groups is None:
+            return np.asarray(rows.ys[order])
+        # A stable sort by group leaves each group's rows in a random order.
+        by_group = rows.groups[order].argsort(kind="stable")
+        ys = np.empty_like(order)
+        places = rows.groups.argsort(kind="stable")
+        ys[:, places] = rows.ys[np.take_along_axis(order, by_group, axis=1)]
+        return ys
+
+
+@dataclass(frozen=True)
+class InOrder(OnRows):
+    """The rows of a sample as they are. Nothing is random."""
+
+    def draw(self, uniforms: Iterator[Array]) -> tuple[Array, Array]:
+        copies = (len(next(uniforms)), 1)
+        return np.tile(self.rows.xs, copies), np.tile(self.rows.ys, copies)
+
+
+@dataclass(frozen=True)
+class PermutedInOrder(OnRows):
+    """The points of a sample's rows as they are, and the labels dealt within groups."""
+
+    def denominator(self) -> list[tuple[int, int]]:
+        return _labellings_in_groups(self.rows)
+
+    def draw(self, uniforms: Iterator[Array]) -> tuple[Array, Array]:
+        ys = self.dealt(next(uniforms))
+        return np.tile(self.rows.xs, (len(ys), 1)), ys
+
+
+@dataclass(frozen=True)
+class PermutedInGroups(OnRows):
+    """The labels dealt within groups, and the rows then put in a random order."""
+
+    def denominator(self) -> list[tuple[int, int]]:
+        return _labellings_in_groups(self.rows)
+
+    def draw(self, uniforms: Iterator[Array]) -> tuple[Array, Array]:
+        ys = self.dealt(next(uniforms))
+        order = next(uniforms).argsort()
+        return self.rows.xs[order], np.take_along_axis(ys, order, axis=1)
+
+
+def _labellings_in_groups(rows: RowList) -> list[tuple[int, int]]:
+    """Bases and exponents whose product is the number of labellings."""
+    sizes = (np.bincount(rows.ys[members]).tolist() for members in rows.by_group)
+    return list(Counter(map(multinomial, sizes)).items())
+
+
+def in_order(sampling: Sampling) -> Sampling:
+    """The sampling of a call that has `cv`. A given sample must have its rows."""
+    sample = sampling.source
+    if not isinstance(sample, Sample):
+        return sampling
+    kind = PermutedInOrder if sample.is_permuted else InOrder
+    return kind(sample, sample.m)
 
 
 SAMPLINGS: Final[dict[str, Callable[[Problem, int], Sampling]]] = {
@@ -446,6 +537,8 @@ def _on_sample(sample: Sample, m: object, class_sizes: ClassSizes) -> OnSample:
                 f"the sample has the class sizes {sample._class_sizes}; leave "
                 "class_sizes out"
             )
+    if sample.is_permuted and len(set(sample.groups or ())) > 1:
+        return PermutedInGroups(sample, sample.m)
     if sample.is_permuted:
         return Permuted(sample, sample.m)
     return Given(sample, sample.m)
@@ -485,6 +578,6 @@ def _chance_in(strata: Sequence[Stratum], counts: Table) -> Fraction:
         drawn = [counts[x][y] for x, y, _ in stratum.cells]
         if sum(drawn) != stratum.size:
             return Fraction(0)
-        for share, count in zip(stratum.means(1), drawn, strict=True):
-            chance *= share**count
+        for share, times in zip(stratum.means(1), drawn, strict=True):
+            chance *= share**times
     return chance

@@ -35,6 +35,7 @@ from exactloo.jit.compiling import compiled
 _WEIGHT_BITS: Final = 53
 """A total weight of this many bits is exact as a float, and leaves room in 64 bits for
 the small multiples of it that scores form."""
+MOST_WEIGHT: Final = 2**_WEIGHT_BITS
 
 
 class Fit(NamedTuple):
@@ -102,7 +103,9 @@ class HeldOut(ABC):
     reads_labels: ClassVar[bool] = False
     """Whether the fits depend on the labels. If not, one list serves every sample of a
     size. The labels may decide the positions, but not the number of fits, nor the size
-    of a fit's fold, nor its weight."""
+    of a fit's fold, nor its weight. (A user's `Splitter` may vary its folds' sizes.)"""
+    is_checked: ClassVar[bool] = False
+    """Whether `fits_on` checks its own fits, so that `checked_fits` need not."""
 
     @abstractmethod
     def fits_on(self, ys: Sequence[int]) -> Iterator[Fit]:
@@ -125,7 +128,7 @@ class HeldOut(ABC):
                     f"{self!r} has the weight {fit.weight}, which is not an integer"
                 )
             total += int(fit.weight) * len(fit.tested)
-        if not 0 < total < 2**_WEIGHT_BITS:
+        if not 0 < total < MOST_WEIGHT:
             raise ExactlooError(
                 f"the weights of the tests of {self!r} sum to {count_text(total)} at "
                 f"m = {count_text(m)}; the sum must be at least 1, and less than "
@@ -436,7 +439,7 @@ def checked_fits(scheme: HeldOut, ys: Sequence[int]) -> list[Fit]:
     Kernels check no index, and a key has room for only the mistakes that were counted.
     """
     fits = list(scheme.fits_on(ys))
-    if type(scheme) in SINGLE_RUNS or type(scheme) is Repeated:
+    if type(scheme) in SINGLE_RUNS or type(scheme) is Repeated or scheme.is_checked:
         return fits
     m = len(ys)
     for fit in fits:

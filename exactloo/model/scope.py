@@ -12,7 +12,15 @@ or other chances, so it inherits no shortcut.
 from collections.abc import Set
 from typing import TYPE_CHECKING, Final, NamedTuple
 
-from exactloo.model.samplings import FixedClasses, Given, Independent, Permuted
+from exactloo.model.samplings import (
+    FixedClasses,
+    Given,
+    Independent,
+    InOrder,
+    Permuted,
+    PermutedInGroups,
+    PermutedInOrder,
+)
 from exactloo.model.schemes import (
     Bootstrap,
     Change,
@@ -25,6 +33,7 @@ from exactloo.model.schemes import (
     Scheme,
     Stratified,
 )
+from exactloo.model.splits import Folds, RandomSplitter, Splitter
 
 if TYPE_CHECKING:
     from exactloo.model.request import Request
@@ -43,6 +52,9 @@ _TITLES: Final[dict[type, str]] = {
     Repeated: "repeated estimator",
     Change: "change to the sample",
     Bootstrap: "bootstrap",
+    Folds: "given folds",
+    Splitter: "splitter that reads the labels",
+    RandomSplitter: "splitter without a seed",
 }
 
 
@@ -51,6 +63,9 @@ _WHY_NOT: Final[dict[type, str]] = {
     FixedClasses: "it needs independent examples, without class_sizes",
     Given: "it draws from a problem, and not from a given sample",
     Permuted: "it does not permute the labels of a given sample",
+    PermutedInGroups: "it does not permute labels within groups",
+    InOrder: "it does not keep the order of a sample's rows, as cv needs",
+    PermutedInOrder: "it does not keep the order of a sample's rows, as cv needs",
 }
 
 
@@ -77,7 +92,8 @@ class Scope(NamedTuple):
             return type(scheme) in self.schemes and has_plain_runs
         if type(scheme) in self.schemes:
             return True
-        return self.any_folds and isinstance(scheme, HeldOut)
+        shuffles = isinstance(scheme, RandomSplitter)
+        return self.any_folds and isinstance(scheme, HeldOut) and not shuffles
 
     def obstacle(self, request: "Request") -> str:
         """Why the request lies outside the scope, or "" if it lies within."""

@@ -1,0 +1,604 @@
+"""The estimator that `cv` defines, with the meaning that it has in scikit-learn.
+
+`CrossValidation.checked` finds the plainest scheme that has the user's fits:
+
+| `cv` | Its scheme |
+|---|---|
+| a number, or an unshuffled `StratifiedKFold` | `Stratified` |
+| a list, or a splitter that never looks at the labels | `Folds` |
+| either, if it has just the fits of `KFold`, `LeaveOneOut`, ... | that scheme |
+| a splitter that looks at the labels | `Splitter` |
+| a random splitter without a seed | `RandomSplitter` |
+
+A *splitter* is any object with scikit-learn's method `split(X, y, groups)`. Nothing
+here imports scikit-learn.
+"""
+
+import copy
+import math
+import reprlib
+import warnings
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any, ClassVar, Final, NamedTuple, NoReturn, TypeAlias
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge, warn
+from exactloo.base.spelling import caller, spelt
+from exactloo.base.text import count_text, counted
+from exactloo.model.sample import Sample, Source
+from exactloo.model.samplings import Sampling
+from exactloo.model.schemes import (
+    MOST_WEIGHT,
+    Fit,
+    HeldOut,
+    Holdout,
+    KFold,
+    LeaveOneOut,
+    LeavePOut,
+    Stratified,
+    holding_out,
+)
+
+CV: TypeAlias = Any
+"""The argument `cv`: None, a number, a splitter, or pairs of (train, test) indices."""
+
+Pair: TypeAlias = tuple[Array, Array]
+"""The trained and the tested positions of one fit."""
+
+_MOST_POSITIONS: Final = 2**25
+"""In all the training sets and folds of a `cv` together."""
+_MOST_FITS: Final = 2**14
+"""Listing more would take over a second."""
+
+
+@dataclass(frozen=True)
+class Folds(HeldOut):
+    """A list of fits that is the same for every sample of m examples."""
+
+    m: int
+    tested: tuple[tuple[int, ...], ...]
+    trained: tuple[tuple[int, ...] | None, ...]
+    """None for a fit that is trained on all positions outside its fold, in order."""
+    mean: bool = False
+    """Whether the weights make the estimate the mean of the folds' error rates."""
+
+    is_checked: ClassVar[bool] = True
+
+    @classmethod
+    def of(cls, pairs: Sequence[Pair], m: int) -> "Folds":
+        tested = tuple(tuple(test.tolist()) for _, test in pairs)
+        trained = tuple(
+            None if _is_rest(train, test, m) else tuple(train.tolist())
+            for train, test in pairs
+        )
+        return cls(m, tested, trained)
+
+    def fits_on(self, ys: Sequence[int]) -> Iterator[Fit]:
+        for trained, tested in zip(self.trained, self.tested, strict=True):
+            weight = self.weight_of_fold(len(tested))
+            if trained is None:
+                yield holding_out(tested, self.m, weight)
+            else:
+                yield Fit(trained, tested, weight)
+
+    def weight_of_fold(self, size: int) -> int:
+        """`Fit.weight`, for a fold of this size."""
+        return self._common_size // size if self.mean else 1
+
+    @cached_property
+    def _common_size(self) -> int:
+        return math.lcm(*map(len, self.tested))
+
+    @cached_property
+    def fold_of(self) -> Array | None:
+        """`[position]`: its fold, if the fits are a partition, and else None.
+
+        In a partition each position is tested once, and trains all the other fits.
+        """
+        positions = np.concatenate(self.tested)
+        if any(self.trained) or sorted(positions) != list(range(self.m)):
+            return None
+        folds = np.repeat(range(len(self.tested)), list(map(len, self.tested)))
+        return np.asarray(folds[positions.argsort()])
+
+    def least_m(self, classes: int) -> int:
+        return self.m
+
+    def on(self, m: int, label_sizes: Sequence[int]) -> HeldOut:
+        _check_size(self.m, m)
+        return self
+
+    def averaged(self, m: int) -> HeldOut:
+        has_equal_folds = len(self.fold_sizes(m)) == 1
+        if has_equal_folds or self._common_size * len(self.tested) >= MOST_WEIGHT:
+            return self
+        return replace(self, mean=True)
+
+    def simplest(self) -> HeldOut:
+        """The named scheme that has these very fits, if any. It has faster methods."""
+        m = self.m
+        folds = len(self.tested)
+        if any(self.trained) or folds > m:
+            return self
+        named: HeldOut = KFold(folds) if folds > 1 else Holdout(len(self.tested[0]))
+        if self.tested == tuple(tuple(fit.tested) for fit in named.fits_on([0] * m)):
+            return named.on(m, ())
+        return self
+
+
+class _Unseen:
+    """Stands for data that a splitter may count, but not read."""
+
+    def __init__(self, rows: int) -> None:
+        self.shape = (rows,)
+        self.was_read = False
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, *_: Any, **__: Any) -> NoReturn:
+        self.was_read = True
+        raise LookupError
+
+    __array__ = __iter__ = __eq__ = __getitem__
+
+
+@dataclass(frozen=True, eq=False)
+class Asker:
+    """A user's splitter, with all that it is given apart from the labelling."""
+
+    splitter: Any
+    m: int
+    features: Any
+    """A row for each position. None on a problem, whose points are drawn."""
+    labels: Array
+    """What stands for each label."""
+    groups: Array | None
+
+    @classmethod
+    def of(cls, splitter: Any, source: Source, m: int) -> "Asker":
+        features = None
+        groups = None
+        if isinstance(source, Sample) and (rows := source._rows):
+            features = _features_of(source, rows.xs)
+            if rows.groups is not None:
+                groups = _as_array(rows.group_names, "biufU")[rows.groups]
+        return cls(splitter, m, features, _as_array(source.labels, "biuU"), groups)
+
+    def pairs(self, ys: Sequence[int] | Array, seed: int | None = None) -> list[Pair]:
+        """The checked fits on these labels. A seed replaces its `random_state`."""
+        return self._asked(self.labels[np.asarray(ys)], seed)
+
+    def pairs_without_labels(self) -> list[Pair] | None:
+        """The fits, if the splitter can list them without looking at the labels."""
+        unseen = _Unseen(self.m)
+        try:
+            pairs = self._asked(unseen, None)
+        except ExactlooError:
+            return None
+        return None if unseen.was_read else pairs
+
+    def _asked(self, y: Any, seed: int | None) -> list[Pair]:
+        splitter = self.splitter
+        if seed is not None:
+            splitter = copy.copy(splitter)
+            splitter.random_state = seed
+        x = _Unseen(self.m) if self.features is None else self.features
+        try:
+            return checked_pairs(splitter.split(x, y, self.groups), self.m)
+        except ExactlooError:
+            raise
+        except Exception as error:  # A user's code may raise anything.
+            raise self._failure(error, x) from error
+
+    def _failure(self, error: Exception, x: Any) -> ExactlooError:
+        subject = f"cv, {_title_of(self.splitter)},"
+        if isinstance(x, _Unseen) and x.was_read:
+            return ExactlooError(
+                f"{subject} reads the features, so it needs a given sample, and not a "
+                "problem"
+            )
+        advice = ""
+        if self.groups is None and "group" in str(error):
+            advice = f" Groups come with a sample that is made with {spelt(groups=...)}"
+        return ExactlooError(f"{subject} cannot split these rows: {error}{advice}")
+
+
+@dataclass(frozen=True)
+class Splitter(HeldOut):
+    """A splitter that is asked again for each labelling.
+
+    The labels may decide the sizes of its folds too. So `fold_sizes` has every size,
+    and `test_count` is only typical unless the scheme `is_pooled`.
+    """
+
+    asker: Asker | None
+    """None in a result that was read from a file."""
+    m: int
+    sizes: tuple[tuple[int, int], ...]
+    """Of each fit's training set and fold, on one labelling."""
+    is_pooled: bool = True
+    """Whether some quantity pools the folds, and so needs a fixed number of tests."""
+    nanoseconds: int = field(default=0, compare=False)
+    """About how long one answer takes."""
+
+    reads_labels: ClassVar[bool] = True
+    is_checked: ClassVar[bool] = True
+
+    def fits_on(self, ys: Sequence[int]) -> Iterator[Fit]:
+        return self.fits_from(ys, None)
+
+    def fits_from(self, ys: Sequence[int], seed: int | None) -> Iterator[Fit]:
+        """`pairs`, as fits."""
+        for train, test in self.pairs(ys, seed):
+            if _is_rest(train, test, self.m):
+                yield holding_out(test.tolist(), self.m)
+            else:
+                yield Fit(train.tolist(), test.tolist())
+
+    def pairs(self, ys: Sequence[int] | Array, seed: int | None = None) -> list[Pair]:
+        """The fits on these labels, as arrays. Only a `RandomSplitter` takes a seed."""
+        if self.asker is None:
+            raise ExactlooError("a saved result names its splitter, but cannot run it")
+        pairs = self.asker.pairs(ys, seed)
+        if len(pairs) != len(self.sizes):
+            raise ExactlooError(
+                f"cv gives {counted(len(self.sizes), 'fold')} for one labelling and "
+                f"{len(pairs)} for another, but their number must not change"
+            )
+        tests = sum(len(test) for _, test in pairs)
+        if self.is_pooled and tests != self.test_count(self.m):
+            raise ExactlooError(
+                f"cv tests {counted(self.test_count(self.m), 'row')} for one labelling "
+                f"and {tests} for another, so its folds cannot be pooled; ask for "
+                "'split_mean'"
+            )
+        return pairs
+
+    def fit_count(self, m: int) -> int:
+        return len(self.sizes)
+
+    def test_count(self, m: int) -> int:
+        return sum(tested for _, tested in self.sizes)
+
+    def total_weight(self, m: int) -> int:
+        return self.test_count(m)
+
+    def fold_sizes(self, m: int) -> set[int]:
+        return set(range(1, m + 1))
+
+    def training_sizes(self, m: int) -> set[int]:
+        return {trained for trained, _ in self.sizes}
+
+    def least_m(self, classes: int) -> int:
+        return self.m
+
+    def on(self, m: int, label_sizes: Sequence[int]) -> HeldOut:
+        _check_size(self.m, m)
+        return self
+
+
+@dataclass(frozen=True)
+class RandomSplitter(Splitter):
+    """A splitter that shuffles, and has no seed. A simulation seeds each answer."""
+
+    def fits_on(self, ys: Sequence[int]) -> Iterator[Fit]:
+        raise ExactlooError(self.why_not_exact())
+
+    def why_not_exact(self) -> str:
+        """The refusal of an exact call."""
+        assert self.asker
+        splitter = self.asker.splitter
+        advice = "give it a random_state"
+        if name := _averaging_name(splitter, self.sizes):
+            advice += f", or leave cv out and ask for {name!r}, which averages over "
+            advice += "its shuffles"
+        return (
+            f"cv, {_title_of(splitter)}, is random and has no fixed seed, so it has no "
+            f"one exact answer; {advice}"
+        )
+
+
+class CrossValidation(NamedTuple):
+    """A call's `cv`, once checked. It serves as `cv` again, for the same rows."""
+
+    scheme: HeldOut
+    title: str
+    """What a result's view calls it."""
+
+    @classmethod
+    def checked(cls, cv: CV, sampling: Sampling, is_pooled: bool) -> "CrossValidation":
+        """From a user's argument. See `Splitter.is_pooled`."""
+        if isinstance(cv, cls):
+            return cv
+        source = sampling.source
+        if isinstance(source, Sample) and source._rows is None:
+            raise _without_rows(cv)
+        if isinstance(cv, Integral) and not isinstance(cv, bool):
+            return cls(_stratified(int(cv), sampling), f"{cv} stratified folds")
+        if hasattr(cv, "split") and not isinstance(cv, str | bytes | type):
+            return cls(_of_splitter(cv, sampling, is_pooled), _title_of(cv))
+        if isinstance(cv, str | bytes) or not isinstance(cv, Iterable):
+            raise ExactlooError(
+                "cv must be a number of folds, a splitter such as KFold(5), or a list "
+                f"of (train, test) indices, not {reprlib.repr(cv)}"
+            )
+        pairs = checked_pairs(cv, sampling.m)
+        scheme = Folds.of(pairs, sampling.m).simplest()
+        return cls(scheme, counted(len(pairs), "given fold"))
+
+
+def partition_of(scheme: object, m: int) -> Array | None:
+    """`[position]`: its fold, if the scheme's fits are a fixed partition, or None."""
+    if type(scheme) is Folds:
+        return scheme.fold_of
+    if type(scheme) is LeaveOneOut:
+        return np.arange(m)
+    if type(scheme) is KFold:
+        sizes = [len(fit.tested) for fit in scheme.fits_on([0] * m)]
+        return np.repeat(np.arange(scheme.k), sizes)
+    return None
+
+
+def pairs_of_column(folds: Array) -> list[Pair]:
+    """The fits that test each fold of a column, as in `PredefinedSplit`."""
+    numbers = np.unique(folds[folds >= 0])
+    return [(np.flatnonzero(folds != n), np.flatnonzero(folds == n)) for n in numbers]
+
+
+# Checking a list of fits.
+
+
+def checked_pairs(pairs: Iterable[Any], m: int) -> list[Pair]:
+    """The (train, test) indices as arrays, or an error that names the fold at fault."""
+    checked = []
+    positions = 0
+    for number, pair in enumerate(pairs):
+        try:
+            train, test = pair
+        except (TypeError, ValueError):
+            raise ExactlooError(
+                f"fold {number} of cv must be a pair of (train, test) indices, not "
+                f"{reprlib.repr(pair)}"
+            ) from None
+        train = _positions(train, m, f"the training set of fold {number} of cv")
+        test = _positions(test, m, f"the test set of fold {number} of cv")
+        checked.append((train, test))
+        positions += len(train) + len(test)
+        if positions > _MOST_POSITIONS or len(checked) > _MOST_FITS:
+            raise TooLarge(
+                f"cv has over {counted(number, 'fold')} of {counted(m, 'row')}, which "
+                "are too many to list; use fewer folds"
+            )
+    if not checked:
+        raise ExactlooError("cv has no folds; a generator gives its folds only once")
+    return checked
+
+
+def _positions(given: Any, m: int, subject: str) -> Array:
+    """Indices, or a mask of the rows."""
+    try:
+        array = np.asarray(given)
+    except ValueError:  # It is ragged.
+        array = np.asarray(None)
+    if array.shape == (m,) and array.dtype == bool:
+        array = np.flatnonzero(array)
+    if array.shape == (0,):
+        raise ExactlooError(f"{subject} is empty")
+    if array.ndim != 1 or array.dtype.kind not in "iu":
+        raise ExactlooError(
+            f"{subject} must list indices of rows, or be a mask of all {m}, not "
+            f"{reprlib.repr(given)}"
+        )
+    for index in array.min(), array.max():
+        if not 0 <= index < m:
+            raise ExactlooError(
+                f"{subject} has the index {index}, which is out of range: the "
+                f"{counted(m, 'row')} are numbered from 0 to {m - 1}"
+            )
+    if len(array) > m:
+        raise ExactlooError(
+            f"{subject} has {len(array)} indices, but may have at most as many as the "
+            f"{counted(m, 'row')}"
+        )
+    return array.astype(np.int64)
+
+
+def _is_rest(train: Array, test: Array, m: int) -> bool:
+    """Whether `train` is all positions outside `test`, in order, and none repeats."""
+    if len(train) + len(test) != m:
+        return False
+    is_trained = np.ones(m, bool)
+    is_trained[test] = False
+    return np.array_equal(train, np.flatnonzero(is_trained))
+
+
+def _check_size(own: int, m: int) -> None:
+    if m != own:
+        raise TooFewExamples(f"has folds for m = {own}, and not {count_text(m)}")
+
+
+# A number of folds.
+
+
+def _stratified(k: int, sampling: Sampling) -> Stratified:
+    if k < 2:
+        raise ExactlooError(
+            f"cv must be at least 2 folds, one to test on and one to train on, not {k}"
+        )
+    if fault := _small_class(k, sampling):
+        way = f"{spelt(cv=...)} with a column of fold numbers"
+        if caller() == "python":
+            way = f"StratifiedKFold({k}), which lets some folds lack that class"
+        if k > max(sampling.label_sizes):
+            raise ExactlooError(f"{fault}; use fewer folds")
+        raise ExactlooError(f"{fault}; use fewer folds, or {way}")
+    return Stratified(k)
+
+
+def _small_class(k: int, sampling: Sampling) -> str:
+    """What to say if a class that has examples cannot give one to every fold."""
+    sizes = sampling.label_sizes
+    size = min(filter(None, sizes), default=k)
+    if size >= k:
+        return ""
+    label = sampling.source.labels[sizes.index(size)]
+    return (
+        f"the class {label!r} has only {counted(size, 'row')}, so it is too small to "
+        f"stratify into {count_text(k)} folds"
+    )
+
+
+# Splitters.
+
+
+def _of_splitter(splitter: Any, sampling: Sampling, is_pooled: bool) -> HeldOut:
+    m = sampling.m
+    if named := _named_scheme(splitter, sampling):
+        return named
+    if m > _MOST_POSITIONS:
+        raise TooLarge(f"the folds of cv are too long to list at m = {count_text(m)}")
+    asker = Asker.of(splitter, sampling.source, m)
+    ys = _some_labelling(sampling)
+    seed = 0 if _lacks_seed(splitter) else None
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        pairs = asker.pairs(ys, seed)
+    for message in dict.fromkeys(str(each.message) for each in caught):
+        if "groups parameter is ignored" not in message:  # Permutations use them.
+            warn(f"cv, {_title_of(splitter)}, warns: {message}")
+    sizes = tuple((len(train), len(test)) for train, test in pairs)
+    nanoseconds = 100_000 + len(pairs) * (80_000 + 50 * m)
+    if seed is not None:
+        return RandomSplitter(asker, m, sizes, is_pooled, nanoseconds)
+    folds = Folds.of(pairs, m)
+    with warnings.catch_warnings(action="ignore"):
+        again = asker.pairs(ys)
+        blind = asker.pairs_without_labels()
+    if Folds.of(again, m) != folds:
+        raise ExactlooError(
+            f"cv, {_title_of(splitter)}, gave other folds when it was asked again, and "
+            "has no random_state to seed; give it one, or list its folds"
+        )
+    # This one reads only each group's numbers of labels, which permutations keep.
+    is_settled = _class_in_sklearn(splitter) == "StratifiedGroupKFold"
+    if is_settled or (blind and Folds.of(blind, m) == folds):
+        return folds.simplest()
+    return Splitter(asker, m, sizes, is_pooled, nanoseconds)
+
+
+def _class_in_sklearn(splitter: Any) -> str:
+    """The name of its very class, if that is scikit-learn's own."""
+    kind = type(splitter)
+    return kind.__name__ if kind.__module__.startswith("sklearn.") else ""
+
+
+def _named_scheme(splitter: Any, sampling: Sampling) -> HeldOut | None:
+    """The scheme that is known to have a splitter's fits, at any size."""
+    match _class_in_sklearn(splitter):
+        case "LeaveOneOut" if sampling.m > 1:
+            return LeaveOneOut()
+        case "LeavePOut" if 0 < splitter.p < sampling.m:
+            return LeavePOut(int(splitter.p))
+        case "KFold" if not splitter.shuffle:
+            return KFold(splitter.n_splits)
+        case "StratifiedKFold" if not splitter.shuffle:
+            k = splitter.n_splits
+            fault = _small_class(k, sampling)
+            if fault and k > max(sampling.label_sizes):
+                raise ExactlooError(f"{fault}; use fewer folds")
+            if fault:
+                warn(f"{fault}, and some will lack it")
+            return Stratified(k)
+    return None
+
+
+def _lacks_seed(splitter: Any) -> bool:
+    """A generator is no fixed seed, since each answer moves it on."""
+    if not (hasattr(splitter, "random_state") and getattr(splitter, "shuffle", True)):
+        return False
+    return not isinstance(splitter.random_state, Integral)
+
+
+def _some_labelling(sampling: Sampling) -> Array:
+    """The sample's own labels, or those of a likely sample of the problem."""
+    source = sampling.source
+    if isinstance(source, Sample) and source._rows:
+        return source._rows.ys
+    sizes = sampling.label_sizes
+    if not sizes:
+        shares = np.cumsum(np.array(sampling.weights, object).sum(axis=0))
+        sizes = tuple(np.diff(shares * sampling.m // sampling.total, prepend=0))
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+def _features_of(sample: Sample, xs: Array) -> Any:
+    """The X of a splitter: the rows of the user's frame, or an array."""
+    frame = sample._frame
+    if hasattr(frame, "iloc"):
+        return frame.iloc[xs].reset_index(drop=True)
+    if frame is not None:
+        return frame[xs]
+    try:
+        table = np.array(sample.points)
+    except ValueError:  # Stated points need not be alike.
+        table = np.fromiter(sample.points, object)
+    if table.dtype.kind == "U":  # Numbers beside words must stay numbers.
+        table = np.array(sample.points, object)
+    return table.reshape(len(table), -1)[xs]
+
+
+def _as_array(names: Sequence[Hashable], kinds: str) -> Array:
+    """The names, which a splitter may sort, if of these kinds; else their indices."""
+    if all(isinstance(name, str | int | float) for name in names):
+        array = np.array(names)
+        if array.dtype.kind in kinds and len(np.unique(array)) == len(names):
+            return array
+    return np.arange(len(names))
+
+
+def _title_of(splitter: Any) -> str:
+    """Its `repr` on one line, without any address, which would differ between runs."""
+    text = " ".join(repr(splitter).split())
+    if " at 0x" in text or len(text) > 120:
+        return f"{type(splitter).__name__}(...)"
+    return text
+
+
+# Refusals.
+
+
+def _averaging_name(splitter: Any, sizes: Sequence[tuple[int, int]]) -> str:
+    """Our quantity whose law is that of `split_mean` over the splitter's shuffles."""
+    fits = len(sizes)
+    match _class_in_sklearn(splitter):
+        case "KFold":
+            return f"kfold_{fits}_mean"
+        case "StratifiedKFold":
+            return f"stratified_{fits}_mean"
+        case "RepeatedKFold":
+            return f"repeated_{fits // splitter.n_repeats}_{splitter.n_repeats}_mean"
+        case "ShuffleSplit" if fits == 1:
+            return f"holdout_{sizes[0][1]}"
+        case "ShuffleSplit":
+            return f"shuffle_{sizes[0][1]}_{fits}_mean"
+    return ""
+
+
+def _without_rows(cv: CV) -> ExactlooError:
+    name = "stratified_5_mean"
+    if isinstance(cv, Integral):
+        name = f"stratified_{cv}_mean"
+    elif _class_in_sklearn(cv) in ("KFold", "StratifiedKFold"):
+        name = _averaging_name(cv, [(0, 0)] * cv.n_splits)
+    elif _class_in_sklearn(cv) == "LeaveOneOut":
+        name = "loo"
+    return ExactlooError(
+        "cv needs the order of the rows, and a sample that was made from counts has "
+        "none; make it from data with one row for each example, or leave cv out and "
+        f"ask for an estimator that averages over the shuffles, such as {name!r}"
+    )
