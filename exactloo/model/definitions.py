@@ -11,8 +11,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import reduce
 
-from exactloo.base.column import Column
+import numpy as np
+
+from exactloo.base.column import Array, Column, integers
 from exactloo.base.errors import ExactlooError, TooFewExamples, unknown
 from exactloo.model.problem import classes_in
 from exactloo.model.quantities import Quantity, combined
@@ -29,7 +32,7 @@ from exactloo.model.schemes import (
     Stratified,
 )
 from exactloo.model.scores import LossTable, Score
-from exactloo.model.statistics import Examples, Statistic, Term
+from exactloo.model.statistics import NO_INFORMATION_ERROR, Examples, Statistic, Term
 
 
 class Definitions:
@@ -213,6 +216,8 @@ class Definitions:
         self, name: str, definition: Quantity, held_out: Examples, learner: int
     ) -> Quantity:
         """A definition in terms of mistakes, for this learner and the call's score."""
+        if NO_INFORMATION_ERROR in definition.statistics:
+            return self._from_errors(name, definition, learner)
         parts = []
         for statistic in definition.statistics:
             examples = statistic.examples
@@ -222,14 +227,48 @@ class Definitions:
             parts.append(self._in_place_of(name, own))
         return combined(definition.value, *parts, is_linear=definition.is_linear)
 
+    def _from_errors(self, name: str, definition: Quantity, learner: int) -> Quantity:
+        """A formula that holds only for error rates. Its accuracy is 1 less it."""
+        self._require_mistakes(name)
+        parts = []
+        for statistic in definition.statistics:
+            if statistic == NO_INFORMATION_ERROR:
+                parts.append(self._no_information_error(learner))
+            else:
+                parts.append(_recorded(replace(statistic, learners=(learner,))))
+        return self._scaled(combined(definition.value, *parts))
+
+    def _no_information_error(self, learner: int) -> Quantity:
+        """1 - sum_y p_y q_y, for the shares p of labels and q of f's predictions."""
+        m = self._m
+        labels = len(self._sampling.source.labels)
+
+        def mean_of(table: Array) -> Quantity:
+            losses = tuple(map(tuple, table.tolist()))
+            return _losses(Examples.SAMPLE, losses, [learner])
+
+        label, prediction = np.indices((labels, labels))
+        if sizes := self._sampling.label_sizes:
+            # A prediction is wrong on a known number of labels, so one sum will do.
+            wrong = mean_of(m - integers(sizes)[prediction])
+            return combined(lambda mean: mean * Fraction(1, m), wrong)
+        # The last label's shares follow from the others, which keeps keys short.
+        shares = [mean_of(label == y) for y in range(labels - 1)]
+        shares += [mean_of(prediction == y) for y in range(labels - 1)]
+        return combined(_chance_of_mismatch, *shares)
+
+    def _require_mistakes(self, name: str) -> None:
+        if self._score.kind not in ("error", "accuracy"):
+            raise ExactlooError(
+                f"{name!r} is about mistakes, so it takes no other scoring than "
+                "'error' or 'accuracy'"
+            )
+
     def _in_place_of(self, name: str, statistic: Statistic) -> Quantity:
         """What stands for a statistic of mistakes, under the call's score."""
         score = self._score
         if statistic.term is Term.DISCORDANCE:
-            if score.kind not in ("error", "accuracy"):
-                raise ExactlooError(
-                    f"{name!r} is about mistakes, so it takes no other scoring"
-                )
+            self._require_mistakes(name)
             # With two labels, fits that disagree are right and wrong.
             if len(self._sampling.source.labels) == 2:
                 statistic = replace(statistic, term=Term.DISAGREEMENT)
@@ -299,6 +338,18 @@ def _clash(one: str, another: str) -> ExactlooError:
         f"{subject} different fits, so ask for them in separate calls; 'true' "
         "and 'train' go with any quantity, and 'loo' with any one estimator"
     )
+
+
+def _chance_of_mismatch(*shares: Column) -> Column:
+    """1 - sum_y p_y q_y, from all p_y but the last, and then all q_y but the last."""
+    half = len(shares) // 2
+    p = _with_last_share(shares[:half])
+    q = _with_last_share(shares[half:])
+    return reduce(operator.add, map(operator.mul, p, q)) * -1 + 1
+
+
+def _with_last_share(shares: Sequence[Column]) -> list[Column]:
+    return [*shares, reduce(operator.add, shares) * -1 + 1]
 
 
 def _recorded(statistic: Statistic) -> Quantity:

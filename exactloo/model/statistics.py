@@ -46,6 +46,9 @@ class Examples(IntEnum):
     RESAMPLED = 7
     """The examples that the resamples of a `Bootstrap` lack. The loss on these is a
     fraction, so no key holds it."""
+    PAIRED = 8
+    """Each point of the sample with each label of the sample. No method meets these,
+    since `Definitions` puts sums over the sample in their place."""
 
 
 ESTIMATES: Final = (Examples.HELD_OUT, Examples.LEFT_OUT)
@@ -76,7 +79,7 @@ class Term(IntEnum):
 
 
 _EXAMPLES_OF: Final = {
-    Term.LOSS: {*ESTIMATES, Examples.SAMPLE, Examples.POPULATION, Examples.RESAMPLED},
+    Term.LOSS: set(Examples) - {Examples.POINTS, Examples.FRESH, Examples.SHARED},
     Term.LOSS_OF_G: {Examples.POPULATION},
     Term.DISAGREEMENT: {Examples.POPULATION, Examples.POINTS},
     Term.LOSS_GAP: {Examples.FRESH, Examples.SHARED},
@@ -156,6 +159,7 @@ class Statistic:
 HELD_OUT_ERROR: Final = Statistic(Examples.HELD_OUT)
 RESAMPLED_ERROR: Final = Statistic(Examples.RESAMPLED)
 TRAINING_ERROR: Final = Statistic(Examples.SAMPLE)
+NO_INFORMATION_ERROR: Final = Statistic(Examples.PAIRED)
 TRUE_ERROR: Final = Statistic(Examples.POPULATION)
 TRUE_ERROR_OF_G: Final = Statistic(Examples.POPULATION, Term.LOSS_OF_G)
 DISTANCE: Final = Statistic(Examples.POPULATION, Term.DISAGREEMENT)
