@@ -16,6 +16,7 @@ from itertools import islice
 import numpy as np
 
 from exactloo.base.column import Column
+from exactloo.model.b632plus import b632plus
 from exactloo.model.schemes import (
     REMOVE_ONE,
     REPLACE_ONE,
@@ -29,6 +30,7 @@ from exactloo.model.statistics import (
     DISTANCE,
     FRESH_GAP,
     HELD_OUT_ERROR,
+    NO_INFORMATION_ERROR,
     RESAMPLED_ERROR,
     SHARED_GAP,
     TRAINING_ERROR,
@@ -96,6 +98,12 @@ QUANTITIES = {
             train * Fraction(368, 1000) + bootstrap * Fraction(632, 1000)
         ),
         is_linear=True,
+        least_m=2,
+    ),
+    "b632plus": Quantity(
+        Bootstrap(),
+        (TRAINING_ERROR, RESAMPLED_ERROR, NO_INFORMATION_ERROR),
+        b632plus,
         least_m=2,
     ),
     "distance": Quantity(REMOVE_ONE, (DISTANCE,)),

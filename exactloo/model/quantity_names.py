@@ -51,7 +51,7 @@ _ESTIMATOR: Final = re.compile(
     r"(?:_(mean|var|risk|discordant))?"
 )
 
-_RESAMPLED: Final = re.compile(r"(bootstrap|b632)_([0-9]{1,99})")
+_RESAMPLED: Final = re.compile(r"(bootstrap|b632|b632plus)_([0-9]{1,99})")
 
 _ONE_RUN: Final[dict[str, Callable[[int], HeldOut]]] = {
     "kfold": KFold,
@@ -235,6 +235,8 @@ def _unknown(name: object) -> ExactlooError:
 
 
 def _our_name_for(text: str) -> str | None:
+    if "632+" in text:
+        return "b632plus"
     letters = re.sub("[^a-z]", "", text)
     for ours, others in _OTHER_NAMES.items():
         if re.fullmatch(others, letters):
