@@ -25,7 +25,6 @@ from exactloo.model.schemes import (
     Bootstrap,
     Change,
     HeldOut,
-    KFold,
     LeaveOneOut,
     Repeated,
     Scheme,
@@ -44,13 +43,15 @@ class Definitions:
         learners: Sequence[str],
         score: Score,
         sampling: Sampling,
+        cv: HeldOut | None = None,
     ) -> None:
-        """`learners` has their names, if they have any."""
+        """`learners` has their names, if they have any. "split" means `cv`."""
+        self._cv = cv
         self._known = learners
         self._score = score
         self._sampling = sampling
         self._m = sampling.m
-        named = [(name, operand) for name in names for operand in operands_of(name)]
+        named = [(name, each) for name in names for each in operands_of(name, cv)]
         places = {place for pair in named for place in self._places(*pair)}
         self.learners = sorted(places)
         """The places, among the call's learners, of those that are fitted. Statistics
@@ -100,11 +101,11 @@ class Definitions:
         if len(names) > 1:
             raise _clash(*list(names.values())[:2])
         shared = next(iter(names), None)
-        if not isinstance(shared, KFold):
+        if not isinstance(shared, HeldOut):
             return shared
         # Weighted folds give the mean of a linear score from the mistakes alone.
         if summaries[shared] == {"mean"} and self._score.is_linear:
-            return replace(shared, mean=self._m % shared.k > 0)
+            return shared.averaged(self._m)
         return shared
 
     def _shared_bootstrap(
@@ -163,7 +164,7 @@ class Definitions:
     # The quantities.
 
     def _quantity(self, name: str) -> Quantity:
-        operands = [self._operand(name, operand) for operand in operands_of(name)]
+        operands = [self._operand(name, each) for each in operands_of(name, self._cv)]
         return _difference(operands)
 
     def _operand(self, name: str, operand: Operand) -> Quantity:

@@ -24,6 +24,8 @@ def facts_of(request: Request, method: str) -> dict[str, Entry]:
         facts["m"] = sampling["m"]
     if request.score != ERROR:
         facts["scoring"] = str(request.score)
+    if request.cv:
+        facts["cv"] = request.cv.title
     facts |= sampling  # Those that are there already keep their places.
     if request.scheme_of(Change) and request.position != request.m - 1:
         facts["position"] = request.position
