@@ -45,7 +45,7 @@ the first of the best:
 
 The rule is enough for the `sequences` and `counts` methods and for simulation. The
 faster methods need to know how the rule reads its training set, and a spec can declare
-two such structures: `Scores` and `Votes`.
+three such structures: `Scores`, `Votes` and a `Formula`.
 
 Whatever a kernel holds is a *record*, a named tuple whose methods are marked
 `@compiled`; see `exactloo.jit`.
@@ -66,6 +66,7 @@ from exactloo.base.errors import ExactlooError, warn
 from exactloo.base.spelling import spelt
 from exactloo.io.order import alphabetical
 from exactloo.jit.compiling import compiled
+from exactloo.model.learners.formula import Formula
 from exactloo.model.problem import Domain
 
 _MOST_WORDS: Final = 12
@@ -343,8 +344,8 @@ class LearnerSpec:
 
     - `coins`, `ordered` and `compilable` say how to call the rule. Every method relies
       on them, so a wrong one gives a wrong result.
-    - `scores` and `votes` promise a structure. Each opens faster methods, which use
-      the structure in place of the rule, so the two must agree on every training set.
+    - `scores`, `votes` and `formula` promise a structure. Each opens faster methods,
+      which use it in place of the rule, so the two must agree on every training set.
     - The last four fields serve cost estimates, checks and refusals.
 
     A rule's answer depends on its arguments alone, and it leaves its training set as it
@@ -373,6 +374,8 @@ class LearnerSpec:
 
     scores: Scores | None = None
     votes: Votes | None = None
+    formula: Callable[[], Formula] | None = None
+    """Makes the rule's `Formula`, which only a small domain is asked for."""
 
     surcharge: Surcharge = Surcharge()
     user_code: UserCode | None = None
