@@ -22,7 +22,7 @@ def resumed(kind, learner, of, layout):
 )
 def test_cells(of, layout, only_excess):
     method = resumed(Cells, xl.Histogram(), of, layout)
-    assert method.key_format.only_excess == only_excess
+    assert method.way.key_format.only_excess == only_excess
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,8 @@ coefficient of a product:
 
 Here key_x(n) is the row of statistics that block x adds, and E averages over the coins.
 
-    method      `Cells`, which checks a request and picks the way to it. Start here.
+    method      `Cells`, which picks the way to a request by its scheme. Start here.
+    blocks      the way for leave-one-out, a change, or f alone
     votes       what a block's counts add to the key
     product     each G_x, their product, and its coefficient of z^m
     series      how a series is stored, and the kernels that fill and multiply series

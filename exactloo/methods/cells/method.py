@@ -1,134 +1,55 @@
-"""The cells method: which requests it serves, in which way, and its passes."""
+"""The cells method: the schemes that it serves, and the way to each."""
 
-from collections.abc import Sequence
-from functools import cached_property, partial
+from collections.abc import Mapping
+from typing import Final
 
-import numpy as np
-
-from exactloo.base.column import Array
 from exactloo.jit.first_use import Compilation
-from exactloo.methods.cells.costs import Schedule
-from exactloo.methods.cells.one_block import OneBlock
-from exactloo.methods.cells.product import BlockProduct
-from exactloo.methods.cells.series import SeriesAlgebra
-from exactloo.methods.cells.votes import KeyFormat, blocks_of, check_votes
-from exactloo.methods.counts import Counts
-from exactloo.methods.shared.backend import run_passes
-from exactloo.methods.shared.needs import needs_only_excess
-from exactloo.methods.shared.sizes import long_run_in_python
-from exactloo.methods.shared.strata import parts_of
-from exactloo.model.problem import Problem
+from exactloo.methods.cells.blocks import Blocks
 from exactloo.model.request import Request
-from exactloo.model.samplings import Given
 from exactloo.model.schemes import Change, LeaveOneOut
-from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
-from exactloo.model.statistics import TRAINING_ERROR
-from exactloo.runtime.method import Method, Recipe, Refusal, Rows
-from exactloo.runtime.prices import Work
+from exactloo.model.scope import Scope
+from exactloo.runtime.method import Method, Recipe, Rows
+from exactloo.runtime.prices import Cost, Work
 from exactloo.runtime.runner import Runner
+
+WAYS: Final[Mapping[type, type[Method[Rows]]]] = {
+    LeaveOneOut: Blocks,
+    Change: Blocks,
+}
+"""The way to each scheme. A way is a method with the name "cells", and with its own
+`scope` and `kernel_name`. It refuses whatever else it was not written for."""
 
 
 class Cells(Method[Rows]):
     """The distribution of a request whose learner predicts by votes.
 
-    Its `way` is one of three:
-
-    - a `Schedule`, for several blocks, whose generating functions `BlockProduct`
-      multiplies in that order;
-    - `OneBlock`, for one block whose counts are binomial or fixed;
-    - `Counts`, for any other single block, on the problem with all its points merged
-      into one.
+    It hands all of its work to the way of the request's first scheme.
     """
 
     name = "cells"
-    layout = 2
-    """Under layout 1, the excess was kept alone only if it was spelt "loo-train"."""
-    scope = Scope({LeaveOneOut, Change}, ON_A_PROBLEM_OR_SAMPLE)
+    layout = Blocks.layout
+    """`Blocks` has this method's name in checkpoints."""
+    scope = Scope(
+        set(WAYS), {kind for way in WAYS.values() for kind in way.scope.samplings}
+    )
 
     def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
         super().__init__(request, recipe)
-        check_votes(request)
-        if self.layout == 1:
-            only_excess = set(request.names) - {"true"} == {"loo-train"}
-        else:
-            only_excess = needs_only_excess(request)
-        self.key_format = KeyFormat(request, only_excess)
-        self.way = self._way()
-
-    def _way(self) -> Schedule | OneBlock | Counts:
-        request = self.request
-        blocks = blocks_of(request)
-        # Under a change only patterns are kept, and they do not give training mistakes.
-        has_change = self.key_format.change is not None
-        train_and_change = has_change and TRAINING_ERROR in request.statistics
-        if len(blocks) == 1:
-            has_simple_counts = len(blocks[0]) == 2 or request.sampling.label_sizes
-            if has_simple_counts and not train_and_change:
-                return OneBlock(self.key_format)
-            return Counts(request.on(Problem.from_weights(blocks)), self.stored)
-        if isinstance(request.sampling, Given):
-            raise Refusal(
-                "it has nothing to multiply for one count vector; see the counts method"
-            )
-        if train_and_change:
-            raise Refusal("it does not give train together with a change to the sample")
-        return Schedule(self.key_format)
+        way = WAYS[type(request.schemes[0])] if request.schemes else Blocks
+        self.way = way(request, recipe)
 
     def work(self) -> Work:
         return self.way.work()
 
-    @cached_property
+    def cost(self) -> Cost:
+        return self.way.cost()
+
+    @property
     def compilation(self) -> Compilation | None:
-        if isinstance(self.way, Counts):
-            return self.way.compilation
-        if not self.cost().compiles:
-            return None
-        in_python = long_run_in_python(self.request, self.python_nanoseconds)
-        return self.request.compilation(self.name, in_python)
+        return self.way.compilation
 
     def recipe(self) -> Recipe:
-        if isinstance(self.way, Counts):
-            return self.way.recipe()
-        if isinstance(self.way, OneBlock):
-            return super().recipe()
-        chains = self.stored["chains"] if self.stored else self.way.chains
-        return {
-            **super().recipe(),
-            "arithmetic": self.arithmetic_name,
-            "chains": chains,
-        }
+        return self.way.recipe()
 
     def run(self, runner: Runner) -> Rows:
-        if isinstance(self.way, Counts):
-            return self.way.run(runner)
-        if isinstance(self.way, OneBlock):
-            return self.way.rows()
-        return self._multiplied(self.recipe()["chains"], runner)
-
-    def _multiplied(self, chains: Sequence[Sequence[int]], runner: Runner) -> Rows:
-        """The distribution of several blocks."""
-        key_format = self.key_format
-        parts = parts_of(self.request)
-        products = [BlockProduct(key_format, part, chains) for part in parts]
-        keys = np.zeros(0)
-        width = key_format.dense_values
-
-        def one_pass(algebra: SeriesAlgebra, share: float) -> tuple[Array, Array]:
-            """The places whose mass is not 0, and those masses.
-
-            A place is row * width + the dense statistic. This also sets `keys[row]`,
-            which is the same in every pass.
-            """
-            nonlocal keys
-            found = [
-                runner.step(partial(each.masses, algebra, runner, share / len(parts)))
-                for each in products
-            ]
-            keys, masses = map(np.concatenate, zip(*found, strict=True))
-            kept = algebra.are_positive(masses)
-            rows, mistakes = np.nonzero(kept)
-            return rows * width + mistakes, masses[kept]
-
-        places, masses, denominator = run_passes(self, SeriesAlgebra, one_pass)
-        columns = key_format.columns(keys[places // width], places % width)
-        return Rows(columns, masses, denominator)
+        return self.way.run(runner)
