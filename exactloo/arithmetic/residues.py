@@ -231,7 +231,9 @@ def passes_for(bits: int) -> int:
 
 
 def exact_numerators(
-    compute: Callable[[tuple[int, ...]], tuple[Array, Array]], denominator: int
+    compute: Callable[[tuple[int, ...]], tuple[Array, Array]],
+    denominator: int,
+    together: int = 1,
 ) -> tuple[Array, Array]:
     """Keys and their probabilities times `denominator`, which must make them all whole.
 
@@ -239,6 +241,8 @@ def exact_numerators(
     array `[key, prime]` of their probabilities modulo each prime. It may leave out a
     key whose residues are all 0. If it raises `UnusablePrime`, it is called again with
     another prime in place of the one at fault.
+
+    Up to `together` passes are asked for in one call, with eight primes for each.
     """
     # These primes exceed any sample size whose tables fit in memory, so every factorial
     # has an inverse.
@@ -248,8 +252,10 @@ def exact_numerators(
     used: list[int] = []
     primes: list[int] = []
     results: list[tuple[Array, Array]] = []
-    while len(results) < passes_for(denominator.bit_length()):
-        primes += islice(supply, LANES - len(primes))
+    needed = LANES * passes_for(denominator.bit_length())
+    while len(used) < needed:
+        wanted = min(LANES * together, needed - len(used))
+        primes += islice(supply, wanted - len(primes))
         try:
             keys, residues = compute(tuple(primes))
         except UnusablePrime as unusable:
@@ -262,10 +268,13 @@ def exact_numerators(
     for some, _ in results[1:]:
         if not np.array_equal(keys, some):
             keys = np.union1d(keys, some)
-    table = np.zeros((len(keys), len(results), LANES), np.uint32)
-    for index, (some, residues) in enumerate(results):
-        table[np.searchsorted(keys, some), index] = residues
-    return keys, _rebuild(table.reshape(len(keys), -1), used, denominator)
+    table = np.zeros((len(keys), needed), np.uint32)
+    filled = 0
+    for some, residues in results:
+        columns = slice(filled, filled + residues.shape[1])
+        table[np.searchsorted(keys, some), columns] = residues
+        filled = columns.stop
+    return keys, _rebuild(table, used, denominator)
 
 
 def _rebuild(residues: Array, primes: Sequence[int], denominator: int) -> Array:
