@@ -1,4 +1,5 @@
 import gc
+import math
 import signal
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import settings
 
 from exactloo.cli import main
 from exactloo.jit import compiling, first_use
+from exactloo.methods.blocks import method as blocks
 from exactloo.runtime import prices
 
 settings.register_profile("exactloo", derandomize=True, deadline=None, database=None)
@@ -56,6 +58,19 @@ def as_native(monkeypatch):
     monkeypatch.setattr(prices, "PYTHON_SLOWNESS", 10**6)
     monkeypatch.setattr(prices, "RULE_PATIENCE", 0)
     monkeypatch.setattr(prices, "SIMULATION_PATIENCE", 0)
+
+
+@pytest.fixture
+def in_blocks(monkeypatch):
+    """The counts method takes blocks wherever they can serve, however small the job."""
+    monkeypatch.setattr(blocks, "MOST_IN_PYTHON", -1)
+    monkeypatch.setattr(blocks.BlockCounts, "_further_compiling", -math.inf)
+
+
+@pytest.fixture
+def in_lines(monkeypatch):
+    """The counts method never takes blocks."""
+    monkeypatch.setattr(blocks, "MOST_IN_PYTHON", math.inf)
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, Final, TypeAlias
 
 from exactloo.base.errors import ExactlooError, TooLarge
+from exactloo.methods.blocks.method import BlockCounts
 from exactloo.methods.cells.bootstrap_moments import BootstrapMoments
 from exactloo.methods.cells.method import Cells
 from exactloo.methods.cells.moments import CellMoments
 from exactloo.methods.chain.method import Chain
-from exactloo.methods.counts import Counts
 from exactloo.methods.cuda.method import CudaCounts
 from exactloo.methods.function import FunctionCounts
 from exactloo.methods.lattice.method import Lattice
@@ -28,7 +28,7 @@ from exactloo.runtime.prices import Cost
 
 _RowKinds: TypeAlias = Sequence[type[Method[Rows]]]
 
-METHODS: Final[_RowKinds] = (Cells, Margins, Counts, Walk, Chain, Sequences)
+METHODS: Final[_RowKinds] = (Cells, Margins, BlockCounts, Walk, Chain, Sequences)
 """Every method for the distribution of a learner that picks labels. Of two with equal
 estimates, the earlier is chosen."""
 

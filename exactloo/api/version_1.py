@@ -308,7 +308,7 @@ def _converted(run: Run, rows: list[RowTasks], header: Header, old: Entries) -> 
                 for inner, value in old.items()
                 if inner.startswith(f"{key}.")
             }
-            recipe = task.recipe()
+            recipe = _recipe_then(task)
             if key in old:
                 entries[name] = old[key]
             elif steps:
@@ -321,11 +321,19 @@ def _converted(run: Run, rows: list[RowTasks], header: Header, old: Entries) -> 
     return entries
 
 
+def _recipe_then(task: Task[Any]) -> dict[str, Any]:
+    """The task's recipe, but never in blocks, which the writer did not have."""
+    recipe = task.recipe()
+    if recipe.pop("blocks", None):
+        recipe["layout"] = 1
+    return recipe
+
+
 def _recipe_and_steps(
     task: Task[Any], steps: Entries
 ) -> tuple[dict[str, Any], Entries]:
     """A job's entry was (its class, its chunks, whether it was compiled), its sums."""
-    recipe = task.recipe()
+    recipe = _recipe_then(task)
     exact = task.request.exact
     jobs = {
         step: value

@@ -25,6 +25,13 @@ and as machine code:
     checks            the checks; `pairwise` and `numpy_loops` give NumPy's own bits
     unproved          the errors of all this
 
+Many fits at once, on a vector unit:
+
+    tracing           straight-line code from plain Python
+    block_loop        the loop around such code
+    straightening     a user's function inside it, if possible without loops
+    narrowing         and in fewer bits
+
 The others exist only for speed, and `docs/benchmarks.md` says what each gains: `parts`,
 `forward`, `lanes`, `strips` and `unrolling`.
 """

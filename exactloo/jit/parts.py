@@ -8,6 +8,7 @@ reaches into Numba's code library, so a new Numba needs a look here.
 
 from typing import Any
 
+from llvmlite.binding import Linkage
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -34,14 +35,35 @@ class _PartCompiler(Compiler):  # type: ignore[misc]
         return super().define_pipelines()
 
 
-class _Unbuilt(JITCodeLibrary):  # type: ignore[misc]
-    """A library that can be linked into another, but not run."""
+class KeepingSource(JITCodeLibrary):  # type: ignore[misc]
+    """A library that keeps its module as it was before its loops were vectorised."""
 
     def _optimize_final_module(self) -> None:
-        pass
+        self.unoptimised = self._final_module.clone()
+        # As Numba does for linking. Internal linkage would let LLVM specialise a shared
+        # function such as `NRT_decref`, and later code would find that one by its name.
+        for function in self.unoptimised.functions:
+            if not function.is_declaration and function.linkage == Linkage.external:
+                function.linkage = Linkage.linkonce_odr
+        super()._optimize_final_module()
+
+
+class Unlinked(JITCodeLibrary):  # type: ignore[misc]
+    """A library that is optimised and can be linked into another, but not run."""
+
+    def add_source(self, source: KeepingSource) -> None:
+        """Add another library's functions, as they were before it optimised them."""
+        self._final_module.link_in(source.unoptimised, preserve=True)
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+class _Unbuilt(Unlinked):
+    """The same, not even optimised."""
+
+    def _optimize_final_module(self) -> None:
+        pass
 
     def get_pointer_to_function(self, name: str) -> int:
         return 0

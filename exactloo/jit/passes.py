@@ -22,6 +22,7 @@ from numba.extending import intrinsic
 
 from exactloo.jit import checks
 from exactloo.jit.checks import require_bound
+from exactloo.jit.parts import KeepingSource
 from exactloo.jit.proof import Proof
 from exactloo.jit.steps import Step
 from exactloo.jit.unproved import Doubt, Unproved
@@ -286,6 +287,10 @@ def user_options(is_helper: bool) -> dict[str, Any]:
 
     class UserCompiler(Compiler):  # type: ignore[misc]
         def define_pipelines(self) -> Any:
+            if not is_helper:
+                codegen = self.state.targetctx.codegen()
+                name = self.state.func_id.func_qualname
+                self.state.library = KeepingSource(codegen, name)
             (pipeline,) = super().define_pipelines()
             # Numba would fuse array operations, and give them the meaning of numbers'.
             _leave_out(pipeline, NopythonRewrites)

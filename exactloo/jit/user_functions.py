@@ -47,8 +47,16 @@ class CompiledFunction(NamedTuple):
     vectors."""
     proof: Any = None
     """A `Proof`, whose module imports Numba."""
+    inner: Any = None
+    """Numba's dispatcher of the user's function itself, which `function` calls."""
     source: Any = None
     """The Python that was compiled, with its fresh helpers."""
+
+    @property
+    def typed(self) -> Any:
+        """Numba's result for the user's function itself, with its types and library."""
+        (compiled,) = self.inner.overloads.values()
+        return compiled
 
 
 @dataclass(frozen=True)
@@ -189,7 +197,9 @@ def _proved(function: FunctionType, signature: tuple[Any, ...]) -> CompiledFunct
     proof = compiled.metadata["proof"]
     returned = outer.nopython_signatures[0].return_type
     if isinstance(returned, types.Integer | types.Boolean | types.Float):
-        return CompiledFunction(outer, False, _instructions(outer), proof, function)
+        return CompiledFunction(
+            outer, False, _instructions(outer), proof, inner, function
+        )
     if not isinstance(returned, types.Array | types.List | types.BaseTuple):
         raise NotCompiled(f"it returns {returned}, and not always a number")
     write = numba.njit(**options)(_write)
@@ -200,7 +210,7 @@ def _proved(function: FunctionType, signature: tuple[Any, ...]) -> CompiledFunct
     }
     writing = (types.float64[:], *signature)
     writer = numba.njit(writing, **options)(callers[len(signature)])
-    return CompiledFunction(writer, True, _instructions(writer), proof, function)
+    return CompiledFunction(writer, True, _instructions(writer), proof, inner, function)
 
 
 def _write(out: Any, numbers: Any) -> None:

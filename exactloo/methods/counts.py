@@ -13,6 +13,9 @@ one step. The class `Counts` counts the work and builds the kernel's arguments.
 
 A given sample is a single count vector. With permuted labels, `shared/permuted.py` says
 which vectors occur.
+
+This kernel takes the vectors in short *lines*, and serves every scheme and learner.
+Large jobs under leave-one-out are many times quicker in the blocks of `methods/blocks`.
 """
 
 import math
@@ -300,7 +303,7 @@ class Counts(Enumeration):
             fits=visit.fits,
         )
 
-    def laid_out(
+    def _laid_out(
         self, part: int, arithmetic: Arithmetic
     ) -> tuple[list[Stratum], CellTables]:
         """A part's strata and cells, in the order of enumeration."""
@@ -331,7 +334,7 @@ class Counts(Enumeration):
 
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
         request = self.request
-        strata, cells = self.laid_out(part, arithmetic)
+        strata, cells = self._laid_out(part, arithmetic)
         make_visitor = self.visitor_maker(part, arithmetic)
         completing = self.permuted and self.permuted.completing(arithmetic)
         origin = self.tally.steps.origin

@@ -33,6 +33,9 @@ RULE_PATIENCE: Final = 15 * PATIENCE
 SIMULATION_PATIENCE: Final = 10 * PATIENCE
 """The same, for the kernel of `simulate`."""
 
+TRACED_OPERATION: Final = 250_000
+"""The nanoseconds that it takes to compile one operation of a rule's formula."""
+
 ROW_BYTES: Final = 250
 """The memory of one row of an answer, besides the digits of an exact probability."""
 
@@ -90,6 +93,23 @@ FIT_STEP: Final = Price(floats=1, residues=1, steps=1)
 
 RESIDUE_STEP: Final = Price(residues=1)
 """A step that only residues need, to evaluate or interpolate a polynomial."""
+
+# Count vectors in blocks.
+
+LANE_OPERATION: Final = Price(compiled=0.004)
+"""One operation of a rule's formula on 16 bits, in a vector register with many more."""
+
+BLOCK_VECTOR: Final = Price(floats=0.55, residues=1.2)
+"""Adding one count vector's mass to a buffer."""
+
+UNBUFFERED_VECTOR: Final = Price(floats=1.5, residues=1.5)
+"""What it costs more to add that mass to an accumulator."""
+
+BLOCK_HEAD: Final = Price(compiled=25, floats=20, residues=35)
+"""Listing a head, weighing it, and starting the loops over its tails."""
+
+BLOCK_TAIL: Final = Price(compiled=30, floats=5, residues=25)
+"""Listing a tail, and weighing it."""
 
 # Kernels that convolve. Compiled floats come eight at a time.
 

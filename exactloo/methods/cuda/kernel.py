@@ -3,9 +3,9 @@
     Pr[key] = sum over count vectors n of
         m! * prod_z (p_z^n_z / n_z!) * [the fits on n give this key].
 
-The count vectors are ranked in lexicographic order, and each thread visits a short
-stretch of ranks. It fits the learner and finds the key with the same records as the
-CPU's kernel.
+The count vectors come in the blocks of `methods/blocks`. A CUDA block takes one of them
+at a time: its threads share the head, and neighbouring threads take neighbouring tails.
+A thread fits the learner and finds the key with the CPU's own records.
 
 What differs is the adding up. All threads add to one hash table, in an order that
 nobody controls, and sums of floats would depend on that order. So each mass is split
@@ -30,7 +30,7 @@ from exactloo.arithmetic.residues import LANES, Residues
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
 from exactloo.jit.lanes import load, store
-from exactloo.methods.counts import CellTables, advance
+from exactloo.methods.blocks.slabs import Slab
 from exactloo.methods.shared.accumulator import Full, home_of
 from exactloo.methods.shared.keys import Steps
 from exactloo.methods.shared.recorder import Recorder
@@ -39,6 +39,10 @@ from exactloo.model.learners.learner import Listed, Pointwise
 
 _PROBES: Final = 64
 """How many slots a key tries before the hash table counts as full."""
+
+FINISHED: Final = -1
+
+_EMPTY: Final = -1
 
 _DIGIT_BITS: Final = 32
 _DIGIT_BASE: Final = 2.0**_DIGIT_BITS
@@ -148,7 +152,9 @@ class SharedAccumulator(NamedTuple):
     """`[slot]`: one more than its key, or 0 if it is free. The number of slots is a
     power of two."""
     sums: Array
-    """`[slot, place]`. Digits are below 2^32, so there is room for 2^31 masses."""
+    """`[copy, slot, place]`. Digits are below 2^32, so there is room for 2^31 masses.
+    Additions to one address wait for each other, so the CUDA blocks are dealt among
+    several copies."""
     full: Array
     """`[0]`: whether a key has found no slot. The launch must then be repeated with a
     larger table."""
@@ -172,22 +178,20 @@ class SharedAccumulator(NamedTuple):
 
     @compiled
     def add_digit(self, slot: int, place: int, digit: int) -> None:
-        cuda.atomic.add(self.sums, (slot, place), digit)
+        copy = cuda.blockIdx.x % len(self.sums)
+        cuda.atomic.add(self.sums, (copy, slot, place), digit)
 
 
 # The enumeration.
 
 
 class DeviceTables(NamedTuple):
-    """What all launches of a pass read. i numbers the cells, stratum by stratum."""
+    """What all launches of a pass read."""
 
-    cells: CellTables
-    sizes: Array
-    """`[i]`: the number of examples in the stratum that starts at cell i, or 0 if none
-    starts there."""
-    ways: Array
-    """`[i, n]`: the number of ways to fill the cells from i on, if n examples are left
-    for i's stratum."""
+    tails: Array
+    """`[cell, tail]`."""
+    tail_masses: Array
+    """`[tail, lane]`."""
     candidates: Listed | Pointwise
     steps: Steps
     fitter: Fitter
@@ -198,7 +202,10 @@ class KernelShape(NamedTuple):
 
     points: int
     labels: int
-    cells: int
+    cells: tuple[tuple[int, int], ...]
+    """The point and the label of each entry of a vector. Other cells are empty."""
+    head: int
+    """How many of the entries are the head's."""
     candidates: int
     has_scores: bool
     """Whether the fitter is a `ScoreFitter`."""
@@ -216,40 +223,32 @@ def kernel_for(shape: KernelShape) -> Callable[..., None]:
     # Numba takes the variables of a closure for constants, but not their attributes.
     points = shape.points
     labels = shape.labels
-    cells = shape.cells
+    head = shape.head
     candidates = shape.candidates
     needs_f = shape.needs_f
     needs_loo = shape.needs_loo
     lanes = shape.lanes
     dtype = shape.dtype
-    slots = points * labels + 1
-    rows = cells + 1
     fitter_for_thread = _with_own_scores if shape.has_scores else _unchanged
+    entry_of = np.full((points, labels), _EMPTY)
+    for entry, cell in enumerate(shape.cells):
+        entry_of[cell] = entry
 
-    def enumerate_counts(
+    def add_blocks(
         tables: DeviceTables,
         accumulator: SharedAccumulator,
-        start: int,
-        stop: int,
-        per_thread: int,
-        finished: Array,
+        slab: Slab,
+        head_masses: Array,
+        reached: Array,
     ) -> None:
-        """Visit the vectors of the ranks `range(start, stop)`, `per_thread` a thread.
+        """Visit the count vectors of a slab.
 
-        On a GPU an exception ends its thread and tells nobody. So a thread that gets to
-        the end sets `finished[thread]`.
+        On a GPU an exception ends its thread and tells nobody. So `reached[thread]` has
+        the block that the thread is at, and in the end `FINISHED`.
         """
         thread = cuda.grid(1)
-        first = start + thread * per_thread
-        if first >= stop:
-            return
-        # `vector[i]` is the count of cell i, and `products[i]` the scale times the
-        # factors of the cells before it. `flat` and `counts` both hold the vector by
-        # point and label; `flat` has a spare slot at its end.
-        vector = cuda.local.array(cells, np.int64)
-        products = cuda.local.array((rows, lanes), dtype)
-        flat = cuda.local.array(slots, np.int64)
         counts = cuda.local.array((points, labels), np.int64)
+        mass = cuda.local.array(lanes, dtype)
         weights = cuda.local.array(candidates, np.int64)
         correct = cuda.local.array(candidates, np.int64)
         clear_winner = cuda.local.array(1, np.int64)
@@ -260,55 +259,27 @@ def kernel_for(shape: KernelShape) -> Callable[..., None]:
             Floats(1), tables.candidates, tables.steps, accumulator, None
         )
         visitor = LooVisitor(recorder, fitter, weights, needs_f, needs_loo)
-        for slot in range(slots):
-            flat[slot] = 0
-        for lane in range(lanes):
-            products[0, lane] = tables.cells.scale[0, lane]
-        unrank(vector, tables.sizes, tables.ways, first)
-        # The CPU's kernel has an inner loop over the last two cells. Its length varies,
-        # so the threads of a warp would fall out of step. Here each turn of one loop
-        # visits one vector.
-        for step in range(min(per_thread, stop - first)):
-            changed = 0
-            if step:
-                changed = advance(vector, tables.cells.ends, cells - 2)
-            for i in range(changed, cells):
-                flat[tables.cells.slots[i]] = vector[i]
-                term = tables.cells.poisson[i, vector[i]]
-                accumulator.digits.set_product(products[i + 1], products[i], term)
-            # The copy is written at constant indices, which lets the compiler keep it
-            # in registers.
+        for block in range(cuda.blockIdx.x, len(slab.firsts), cuda.gridDim.x):
+            reached[thread] = block
+            # `counts` is written at constant indices, so that it can stay in registers.
             for x in range(points):
                 for y in range(labels):
-                    counts[x, y] = flat[x * labels + y]
-            visitor.visit(counts, tables.steps.origin, products[cells])
-        finished[thread] = 1
+                    counts[x, y] = 0
+                    if 0 <= entry_of[x, y] < head:
+                        counts[x, y] = slab.heads[block, entry_of[x, y]]
+            first = slab.firsts[block]
+            end = first + slab.lengths[block]
+            for tail in range(first + cuda.threadIdx.x, end, cuda.blockDim.x):
+                for x in range(points):
+                    for y in range(labels):
+                        if entry_of[x, y] >= head:
+                            counts[x, y] = tables.tails[entry_of[x, y] - head, tail]
+                digits = accumulator.digits
+                digits.set_product(mass, head_masses[block], tables.tail_masses[tail])
+                visitor.visit(counts, tables.steps.origin, mass)
+        reached[thread] = FINISHED
 
-    return enumerate_counts
-
-
-@compiled
-def unrank(vector: Array, sizes: Array, ways: Array, rank: int) -> None:
-    """Set `vector` to what `counts.vector_at` gives, but from `DeviceTables`."""
-    # `later` vectors come after this one, among those that agree with it on the cells
-    # before i. `total` examples are left for the rest of i's stratum.
-    later = ways[0, sizes[0]] - 1 - rank
-    total = 0
-    for i in range(len(vector)):
-        total += sizes[i]
-        # Cell i leaves the rest of its stratum the least n with `ways[i, n] > later`.
-        left = 0
-        most = total
-        while left < most:
-            middle = (left + most) >> 1
-            if ways[i, middle] > later:
-                most = middle
-            else:
-                left = middle + 1
-        if left:
-            later -= ways[i, left - 1]
-        vector[i] = total - left
-        total = left
+    return add_blocks
 
 
 @compiled

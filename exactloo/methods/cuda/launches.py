@@ -1,6 +1,5 @@
-"""One pass of the `counts` method on a GPU, as a job whose chunks are launches."""
+"""One pass of the `counts` method on a GPU. The host lists the blocks of each launch."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Final, NoReturn
 
@@ -10,7 +9,11 @@ from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.spelling import spelt
 from exactloo.jit import cuda as toolkit
+from exactloo.methods.blocks.job import visit_as_python
+from exactloo.methods.blocks.slabs import Slab, Slabs, SlabSize, Weights
+from exactloo.methods.blocks.split import Split, splits_of
 from exactloo.methods.cuda.kernel import (
+    FINISHED,
     DeviceTables,
     KernelShape,
     SharedAccumulator,
@@ -18,19 +21,34 @@ from exactloo.methods.cuda.kernel import (
     kernel_for,
 )
 from exactloo.methods.cuda.method import CudaCounts
-from exactloo.methods.shared.accumulator import Totals
+from exactloo.methods.shared.accumulator import Full, Totals
 from exactloo.methods.shared.enumeration import Pass
 from exactloo.methods.shared.visitors import Fitter, RuleFitter, ScoreFitter, by_point
-from exactloo.model.samplings import Stratum
+from exactloo.model.request import Request
 from exactloo.model.schemes import LeaveOneOut
 
-LAUNCH_NANOSECONDS: Final = 4 * 10**9
-"""A launch does what one CPU core would do in this time. Progress, Ctrl-C and
-checkpoints act between launches."""
+CHUNK_NANOSECONDS: Final = 4 * 10**9
+"""A chunk does what one CPU core would do in this time. Progress and checkpoints act
+between chunks."""
 
 _MOST_VECTORS: Final = 2**31
-"""The most count vectors in one launch. With more, `SharedAccumulator.sums` could
+"""The most count vectors in one chunk. With more, `SharedAccumulator.sums` could
 overflow."""
+
+_SLAB: Final = SlabSize(blocks=2**18, vectors=_MOST_VECTORS, longest=2**15)
+"""One launch."""
+
+_MOST_TAILS: Final = 2**22
+
+_COPIED_SLOTS: Final = 2**16
+"""A smaller hash table gets as many copies of its sums as make up this many slots."""
+
+
+def _split_for(request: Request) -> Split:
+    """The split that leaves the host the fewest heads and tails to list."""
+    shortest, *others = splits_of(request)
+    fitting = [split for split in others if split.tail_count <= _MOST_TAILS]
+    return min([shortest, *fitting], key=lambda each: each.head_count + each.tail_count)
 
 
 class Launches(Pass):
@@ -43,59 +61,69 @@ class Launches(Pass):
         cls, method: Any, nanoseconds: int, compiled: bool, primes: tuple[int, ...]
     ) -> Pass:
         (vectors,) = method.rank_counts()
-        by_time = -(-nanoseconds // LAUNCH_NANOSECONDS)
+        by_time = -(-nanoseconds // CHUNK_NANOSECONDS)
         by_size = -(-vectors // _MOST_VECTORS)
-        launches = max(by_time, by_size)
-        return cls(method, min(launches, vectors), compiled, primes)
+        chunks = max(by_time, by_size)
+        return cls(method, min(chunks, vectors), compiled, primes)
 
-    def run(self, chunk: int, halt: Array) -> Totals:
-        """Launch the kernel on one chunk's count vectors, again if its table fills."""
-        ranks = self.cut(0, chunk)
+    def build_tables(self) -> None:
+        _ = self._weights
+
+    def summed(self, part: int, ranks: range, halt: Array, room: int) -> Totals:
         kernel, tables, digits = self._on_device
-        per_thread = -(-len(ranks) // (toolkit.GRID[0] * toolkit.GRID[1]))
-        threads = -(-len(ranks) // per_thread)
-        stretches = (ranks.start, ranks.stop, per_thread)
-        while True:
-            accumulator = SharedAccumulator(
-                digits,
-                owners=_zeros_on_device(self.room),
-                sums=_zeros_on_device(self.room, digits.places),
-                full=_zeros_on_device(1),
-            )
-            finished = _zeros_on_device(threads, dtype=np.uint8)
-            toolkit.launch(kernel, tables, accumulator, *stretches, finished)
-            if not toolkit.to_host(accumulator.full)[0]:
-                break
-            self.room *= 4
-        failed = np.flatnonzero(toolkit.to_host(finished) == 0)
-        if len(failed):
-            first = int(failed[0]) * per_thread
-            self._report_failure(ranks[first : first + per_thread], halt)
+        copies = max(_COPIED_SLOTS // room, 1)
+        accumulator = SharedAccumulator(
+            digits,
+            owners=_zeros_on_device(room),
+            sums=_zeros_on_device(copies, room, digits.places),
+            full=_zeros_on_device(1),
+        )
+        for slab in self._slabs.of(ranks):
+            head_masses = digits.rows(self._weights.of_heads(slab))
+            reached = _zeros_on_device(toolkit.GRID[0] * toolkit.GRID[1])
+            blocks = toolkit.to_device(slab), toolkit.to_device(head_masses)
+            toolkit.launch(kernel, tables, accumulator, *blocks, reached)
+            if toolkit.to_host(accumulator.full)[0]:
+                raise Full
+            reached = toolkit.to_host(reached)
+            if (reached != FINISHED).any():
+                self._report_failure(slab, reached, halt)
         owners = toolkit.to_host(accumulator.owners)
         slots = np.flatnonzero(owners)
         slots = slots[np.argsort(owners[slots])]
-        sums = toolkit.to_host(accumulator.sums)[slots]
+        sums = toolkit.to_host(accumulator.sums)[:, slots].sum(axis=0)
         return Totals(owners[slots] - 1, digits.totals(sums, self.arithmetic))
 
-    def _report_failure(self, ranks: range, halt: Array) -> NoReturn:
+    def _report_failure(self, slab: Slab, reached: Array, halt: Array) -> NoReturn:
         """Visit a failed thread's vectors as Python, which can say what went wrong."""
-        self._run_as_python(0, ranks, halt)
+        _, threads = toolkit.GRID
+        thread = np.flatnonzero(reached != FINISHED)[0]
+        block = reached[thread]
+        first = slab.firsts[block]
+        tails = range(first, first + slab.lengths[block])[thread % threads :: threads]
+        tables = [self._slabs.table_of(slab.heads[block], tail) for tail in tails]
+        visit_as_python(self.method, tables, halt)
         raise ExactlooError(
-            f"a GPU thread stopped among count vectors {ranks.start} to "
-            f"{ranks.stop - 1}, on which the learner does not fail on the CPU; use "
-            f"{spelt(device='cpu')}"
+            "a GPU thread stopped among count vectors on which the learner does not "
+            f"fail on the CPU; use {spelt(device='cpu')}"
         )
+
+    @cached_property
+    def _slabs(self) -> Slabs:
+        return Slabs(_split_for(self.method.request), _SLAB)
+
+    @cached_property
+    def _weights(self) -> Weights:
+        return Weights(self._slabs, self.arithmetic)
 
     @cached_property
     def _on_device(self) -> tuple[Any, DeviceTables, Any]:
         """The kernel, and its tables and digits copied to the GPU."""
         method = self.method
         request = self.method.request
+        split = self._slabs.split
         digits = digits_of(self.arithmetic)
-        strata, cells = method.laid_out(0, self.arithmetic)
-        cells = cells._replace(
-            poisson=digits.rows(cells.poisson), scale=digits.rows(cells.scale)
-        )
+        tail_masses = digits.rows(self._weights.of_tails)
         scores = method.scores
         fitter: Fitter
         if scores:
@@ -104,17 +132,18 @@ class Launches(Pass):
             fitter = RuleFitter(method.native_rule)
         shape = KernelShape(
             *request.domain.shape,
-            cells=len(cells.slots),
+            cells=tuple((cell.point, cell.label) for cell in split.cells),
+            head=split.head,
             candidates=method.candidates.shape[1],
             has_scores=scores is not None,
             needs_f=request.needs_f,
             needs_loo=request.scheme_of(LeaveOneOut) is not None,
-            lanes=cells.scale.shape[1],
-            dtype=cells.scale.dtype.type,
+            lanes=tail_masses.shape[1],
+            dtype=tail_masses.dtype.type,
         )
         tables = DeviceTables(
-            cells,
-            *ranking_tables(strata),
+            self._slabs.tails.counts,
+            tail_masses,
             method.candidates,
             method.tally.steps,
             fitter,
@@ -122,31 +151,5 @@ class Launches(Pass):
         return kernel_for(shape), toolkit.to_device(tables), toolkit.to_device(digits)
 
 
-def _zeros_on_device(*shape: int, dtype: Any = np.int64) -> Any:
-    return toolkit.to_device(np.zeros(shape, dtype))
-
-
-def ranking_tables(strata: Sequence[Stratum]) -> tuple[Array, Array]:
-    """`DeviceTables.sizes` and `.ways`, by which a thread finds a rank's count vector.
-
-    Cell i can take any number of the examples that are left, so each row of `ways` is
-    the running sum of the next. After a stratum's last cell no example may be left, and
-    the later strata can be filled in any way. No entry is above the number of vectors,
-    so none overflows.
-    """
-    cells = sum(len(stratum.cells) for stratum in strata)
-    largest = max(stratum.size for stratum in strata)
-    sizes = np.zeros(cells, np.int64)
-    ways = np.zeros((cells, largest + 1), np.int64)
-    later = 1
-    i = cells
-    for stratum in reversed(strata):
-        row = np.zeros(stratum.size + 1, np.int64)
-        row[0] = later
-        for _ in stratum.cells:
-            i -= 1
-            row = np.cumsum(row)
-            ways[i, : stratum.size + 1] = row
-        sizes[i] = stratum.size
-        later = row[-1]
-    return sizes, ways
+def _zeros_on_device(*shape: int) -> Any:
+    return toolkit.to_device(np.zeros(shape, np.int64))

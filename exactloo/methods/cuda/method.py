@@ -7,6 +7,7 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.spelling import spelt
 from exactloo.base.text import size_text
 from exactloo.jit.user_functions import NotCompiled
+from exactloo.methods.blocks.method import BlockCounts
 from exactloo.methods.counts import Counts
 from exactloo.methods.shared.enumeration import Pass
 from exactloo.methods.shared.method import WORD
@@ -75,7 +76,7 @@ class CudaCounts(Counts):
         return self.request.spec.rule_for(True, self.room)
 
     def work(self) -> Work:
-        work = super().work()
+        work = BlockCounts(self.request).work()
         table_bytes = min(self.tally.key_count, work.steps) * _KEY_BYTES
         return work.plus(memory=table_bytes)._replace(can_interpret=False)
 

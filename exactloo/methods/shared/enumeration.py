@@ -26,7 +26,7 @@ from typing import Any, ClassVar, Final, NamedTuple
 from exactloo.arithmetic.floats import LEAST, Floats
 from exactloo.arithmetic.interface import Arithmetic
 from exactloo.arithmetic.rationals import Rationals, over_one_denominator
-from exactloo.arithmetic.residues import Residues, exact_numerators, passes_for
+from exactloo.arithmetic.residues import LANES, Residues, exact_numerators, passes_for
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS
@@ -129,10 +129,11 @@ class Enumeration(Method[Rows]):
     This class does the rest: it picks the arithmetic, cuts the ranks into chunks, finds
     the cost and the recipe, tries a user's rule, and turns the sums into rows.
 
-    Three defaults may be overridden:
+    These defaults may be overridden:
 
     - `tally`, to add up something else than the probabilities of the statistics;
     - `make_pass`, to cut the ranks otherwise, or to run the chunks elsewhere;
+    - `passes_together`, if such a job takes the primes of several passes;
     - `patience`, if the kernel takes unusually long to compile.
     """
 
@@ -253,10 +254,16 @@ class Enumeration(Method[Rows]):
             fits = block_fits(request)
         calls = steps * fits
         if request.exact and cost.compiles:
-            calls *= passes_for(self.tally.denominator_bits())
+            passes = passes_for(self.tally.denominator_bits())
+            calls *= -(-passes // self.passes_together)
         workload = Workload(training_sets(request, steps), calls, cost.compiles)
         seconds = trial_seconds(seconds, cost.nanoseconds, cost.compiles)
         return user_code.examine(trial_sets(request), workload, seconds)
+
+    @property
+    def passes_together(self) -> int:
+        """How many passes of residues one job makes, from the same fits."""
+        return 1
 
     def make_pass(
         self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()
@@ -292,14 +299,15 @@ class Enumeration(Method[Rows]):
         passes = passes_for(denominator.bit_length())
 
         def modulo(primes: tuple[int, ...]) -> tuple[Array, Array]:
-            job = self.make_pass(self.cost().nanoseconds // passes, True, primes)
-            assert isinstance(job.arithmetic, Residues)
-            # An unusable prime shows here, before any chunk has started.
-            _ = job.argument_makers
-            keys, masses = runner.run(job, 1 / passes, brief=self._is_brief)
-            return keys, job.arithmetic.plain(masses)
+            together = len(primes) // LANES
+            nanoseconds = self.cost().nanoseconds * together // passes
+            share = together / passes
+            job = self.make_pass(nanoseconds, True, primes)
+            job.build_tables()  # An unusable prime shows here, before any chunk starts.
+            keys, masses = runner.run(job, share, brief=self._is_brief)
+            return keys, job.plain(masses)
 
-        keys, numerators = exact_numerators(modulo, denominator)
+        keys, numerators = exact_numerators(modulo, denominator, self.passes_together)
         return Rows(self.tally.columns(keys), numerators, denominator)
 
 
@@ -369,6 +377,15 @@ class Pass:
             for part in range(len(self.rank_counts))
         ]
 
+    def build_tables(self) -> None:
+        """Build what the chunks share. Otherwise the first chunk to need it does so."""
+        _ = self.argument_makers
+
+    def plain(self, masses: Array) -> Array:
+        """`[key, prime]`: the job's merged residues, as ordinary ones."""
+        assert isinstance(self.arithmetic, Residues)
+        return self.arithmetic.plain(masses)
+
     def merge(self, earlier: Totals, later: Totals) -> Totals:
         # A checkpoint gives plain tuples.
         return Totals(*earlier).merged(Totals(*later), self.arithmetic)
@@ -378,14 +395,17 @@ class Pass:
         ranks = self.cut(part, piece)
         while True:
             room = self.room
-            workspace = self._workspace(ranks, halt, room)
             try:
-                self._call_kernel(part, workspace)
+                return self.summed(part, ranks, halt, room)
             except Full:
                 self.room = max(self.room, 4 * room)
-            else:
-                totals: Totals = workspace.recorder.accumulator.totals()
-                return totals
+
+    def summed(self, part: int, ranks: range, halt: Array, room: int) -> Totals:
+        """One try at a chunk, which raises `Full` if it needs more room."""
+        workspace = self.workspace(ranks, halt, room)
+        self._call_kernel(part, workspace)
+        totals: Totals = workspace.recorder.accumulator.totals()
+        return totals
 
     def _call_kernel(self, part: int, workspace: Workspace) -> None:
         if not workspace.ranks:
@@ -411,9 +431,9 @@ class Pass:
     def _run_as_python(self, part: int, ranks: range, halt: Array) -> None:
         """Run these ranks as Python, for the sake of the error that this raises."""
         finder = Pass(self.method, self.chunks, False)
-        finder._call_kernel(part, finder._workspace(ranks, halt, self.room))
+        finder._call_kernel(part, finder.workspace(ranks, halt, self.room))
 
-    def _workspace(self, ranks: range, halt: Array, room: int) -> Workspace:
+    def workspace(self, ranks: range, halt: Array, room: int) -> Workspace:
         method = self.method
         recorder = self._recorder(room)
         loo_recorder = None

@@ -21,7 +21,8 @@ from exactloo.base.errors import ExactlooError
 from exactloo.jit.unproved import LARGEST_COUNT
 from exactloo.jit.user_functions import CompiledFunction, NotCompiled, compiled_form
 from exactloo.jit.user_globals import can_draw_random_numbers
-from exactloo.model.learners.compiled_rule import inlined
+from exactloo.model.learners.compiled_rule import OwnFormula, inlined
+from exactloo.model.learners.formula import Formula
 from exactloo.model.learners.learner import (
     CACHE_BYTES,
     ENTRY_BYTES,
@@ -142,6 +143,10 @@ class CheckedRule:
     def compiled(self) -> Rule:
         """The rule for compiled kernels."""
         return inlined(self._compile(), self.forms.ordered, self.forms.labels)
+
+    def formula(self) -> Formula:
+        """For a rule that takes counts, and returns a label."""
+        return OwnFormula(self.domain.shape, self._compile)
 
     def ported(self, compiler: Callable[..., Any]) -> Rule:
         """See `UserCode.port`."""

@@ -9,15 +9,22 @@ set it failed on. The caller then runs the same work again as Python, where
 `CheckedRule` reports the fault in full.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled, renamed
+from exactloo.jit.tracing import Truth, Whole
 from exactloo.jit.user_functions import CompiledFunction
+from exactloo.model.learners.formula import CountTable, Formula
 from exactloo.model.learners.learner import TOSS, OrderedSample, Rule
+
+_USUAL_OPERATIONS: Final = 10
+"""What a plan takes a user's rule to cost. A slower one shows when it is compiled."""
 
 
 @compiled
@@ -76,3 +83,36 @@ def inlined(rule: CompiledFunction, ordered: bool, labels: int) -> Rule:
     if rule.writes:
         return renamed(ReturnsWeights)(rule.instructions)
     return renamed(ReturnsLabel)(rule.instructions)
+
+
+@dataclass(frozen=True)
+class OwnFormula(Formula):
+    """A user's `rule(counts, x)` that returns a label, as a `Formula`."""
+
+    shape: tuple[int, int]
+    compile: Callable[[], CompiledFunction] | None
+    calls: Any = None
+    """The `RuleCalls`, which take the place of `compile` once it has been called."""
+
+    def compiled(self, m: int) -> Formula:
+        from exactloo.jit.straightening import rule_calls
+
+        assert self.compile
+        most = max(2 ** m.bit_length() - 1, 63)  # A sweep over m seldom compiles again.
+        calls = rule_calls(self.compile(), self.shape, most)
+        return OwnFormula(self.shape, None, calls)
+
+    def label_at(self, counts: CountTable, x: int, is_needed: Truth) -> Whole:
+        return self.calls.call(counts, x, is_needed)
+
+    def largest(self, m: int) -> int:
+        """The rule has numbers of its own, and checks them."""
+        return m
+
+    @property
+    def operations(self) -> int:
+        return _USUAL_OPERATIONS
+
+    @property
+    def vectorises(self) -> bool:
+        return bool(self.calls.is_straight)

@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Final, TypeAlias
+from typing import Any, Final, TypeAlias
+
+import numpy as np
 
 from exactloo.jit.tracing import Truth, Whole, where
 
@@ -35,13 +37,19 @@ class Formula(ABC):
     def operations(self) -> int:
         """For cost estimates: about how many operations one `label_at` makes."""
 
-    def compiled(self) -> "Formula":
-        """The formula, with any function of a user's compiled. Planning never asks."""
+    def compiled(self, m: int) -> "Formula":
+        """The formula, with any function of a user's compiled for up to m examples."""
         return self
 
-    def vectorises(self, shape: tuple[int, int], m: int) -> bool:
+    @property
+    def vectorises(self) -> bool:
         """Whether the `compiled` formula is indeed free of loops and calls."""
         return True
+
+
+def integer_for(largest: int) -> np.dtype[Any]:
+    """The narrowest type to compute in. The narrower, the more fit in a register."""
+    return np.promote_types(np.int16, np.min_scalar_type(-largest - 1))
 
 
 def highest(scores: Sequence[Whole], last_wins: bool = False) -> Whole:

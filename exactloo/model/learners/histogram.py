@@ -1,6 +1,7 @@
 """The histogram rule: a separate majority vote at each point."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any, Final, NamedTuple
 
@@ -8,6 +9,8 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
+from exactloo.jit.tracing import Truth, Whole
+from exactloo.model.learners.formula import CountTable, Formula, highest
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise, Votes
 from exactloo.model.learners.ties import (
     Ties,
@@ -49,6 +52,7 @@ class Histogram(Learner):
         scores = None
         if points <= _MOST_POINTS_AS_ERM:
             scores = fewest_mistakes(labels**points, all_labellings, self.ties)
+        formula = partial(HistogramFormula, labels, self.ties == "last")
         return LearnerSpec(
             HistogramRule(tie_code(self.ties)),
             Pointwise(domain.shape),
@@ -56,6 +60,7 @@ class Histogram(Learner):
             coins=tie_coins(self.ties, labels),
             scores=scores,
             votes=Votes(self.ties),
+            formula=None if self.ties == "random" else formula,
         )
 
 
@@ -69,3 +74,19 @@ class HistogramRule(NamedTuple):
         for y in range(counts.shape[1]):
             weights[y] = counts[block, y]
         return choose_highest(weights, self.ties)
+
+
+@dataclass(frozen=True)
+class HistogramFormula(Formula):
+    labels: int
+    last_wins: bool
+
+    def label_at(self, counts: CountTable, x: int, is_needed: Truth) -> Whole:
+        return highest(counts[x], self.last_wins)
+
+    def largest(self, m: int) -> int:
+        return m
+
+    @property
+    def operations(self) -> int:
+        return self.labels

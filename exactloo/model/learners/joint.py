@@ -11,7 +11,7 @@ together.
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -22,11 +22,13 @@ from exactloo.base.counting import power
 from exactloo.base.errors import TooLarge
 from exactloo.base.text import count_text
 from exactloo.jit.compiling import compiled, compiled_apart
+from exactloo.jit.tracing import Truth, Whole, where
 from exactloo.model.learners.composite import (
     CALL_NANOSECONDS,
     composite_spec,
     pointwise,
 )
+from exactloo.model.learners.formula import FAILED, CountTable, Formula
 from exactloo.model.learners.learner import (
     TOSS,
     Assembly,
@@ -111,7 +113,16 @@ def joint_spec(
     joint = composite_spec(
         assembly, candidates, shape, coins=coins if are_fair else None
     )
-    return replace(joint, nanoseconds=joint.nanoseconds + further_nanoseconds)
+    formulas = [spec.formula for spec in specs if spec.formula]
+
+    def formula() -> Formula:
+        return JointFormula(tuple(make() for make in formulas), labels)
+
+    return replace(
+        joint,
+        nanoseconds=joint.nanoseconds + further_nanoseconds,
+        formula=formula if len(formulas) == len(specs) and not whole else None,
+    )
 
 
 def _joint_hypotheses(
@@ -205,3 +216,36 @@ def _multiply_coin(product: Array, size: int, winner: int, weights: Array) -> in
         for lower in range(size):
             product[digit * size + lower] = product[lower] * weight
     return size * len(weights)
+
+
+@dataclass(frozen=True)
+class JointFormula(Formula):
+    """The joint prediction of learners that each have a formula."""
+
+    members: tuple[Formula, ...]
+    labels: int
+
+    def label_at(self, counts: CountTable, x: int, is_needed: Truth) -> Whole:
+        joint = 0
+        has_failed = False
+        for digit, member in enumerate(self.members):
+            label = member.label_at(counts, x, is_needed)
+            joint += label * self.labels**digit
+            has_failed |= label == FAILED
+        return where(has_failed, FAILED, joint)
+
+    def largest(self, m: int) -> int:
+        predictions: int = self.labels ** len(self.members)
+        return max(predictions, *(member.largest(m) for member in self.members))
+
+    @property
+    def operations(self) -> int:
+        predictions: int = self.labels ** len(self.members)
+        return predictions + sum(member.operations for member in self.members)
+
+    def compiled(self, m: int) -> Formula:
+        return replace(self, members=tuple(each.compiled(m) for each in self.members))
+
+    @property
+    def vectorises(self) -> bool:
+        return all(member.vectorises for member in self.members)

@@ -12,6 +12,7 @@ cross-multiplying, in floats unless rounding could decide.
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -22,7 +23,9 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, to_fraction
 from exactloo.base.text import fraction_text
 from exactloo.jit.compiling import compiled, compiled_apart
+from exactloo.jit.tracing import Truth, Whole, where
 from exactloo.model.learners.features import columns_of, given_categories
+from exactloo.model.learners.formula import CountTable, Formula, votes_at
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
 from exactloo.model.learners.signs import (
     EXACT_IN_FLOATS,
@@ -111,7 +114,12 @@ class NaiveBayes(Learner):
         # Comparing two labels multiplies for each feature, and follows each cycle.
         cycles_length = float(1 + sum(1 / values))  # As a share of the points.
         comparison = 4 + 2 * len(codes) + 1.5 * points * cycles_length
-        return LearnerSpec(rule, Pointwise(domain.shape), (labels - 1) * comparison)
+        return LearnerSpec(
+            rule,
+            Pointwise(domain.shape),
+            nanoseconds=(labels - 1) * comparison,
+            formula=partial(NaiveBayesFormula.of, codes, labels, p, q),
+        )
 
 
 def _cycles(codes: Array) -> Array:
@@ -250,3 +258,57 @@ class _ScoreGap(NamedTuple):
             new = new * ((other_scaled + added) % prime) % prime
             old = old * ((scaled + added) % prime) % prime
         return (new - old) % prime
+
+
+@dataclass(frozen=True)
+class NaiveBayesFormula(Formula):
+    """`NaiveBayesRule` without branches, while its products fit in 64 bits."""
+
+    codes: tuple[tuple[int, ...], ...]
+    """`[feature][point]`: the point's value of that feature, numbered from 0."""
+    labels: int
+    p: int
+    q: int
+
+    @classmethod
+    def of(cls, codes: Array, labels: int, p: int, q: int) -> "NaiveBayesFormula":
+        return cls(tuple(map(tuple, codes.tolist())), labels, p, q)
+
+    def label_at(self, counts: CountTable, x: int, is_needed: Truth) -> Whole:
+        sizes = votes_at(counts, range(len(counts)))
+        tops = list(sizes)
+        bottoms: list[Whole] = [1] * self.labels
+        for codes in self.codes:
+            sharing = [z for z, code in enumerate(codes) if code == codes[x]]
+            for y, alike in enumerate(votes_at(counts, sharing)):
+                tops[y] *= self.q * alike + self.p
+                bottoms[y] *= self.q * sizes[y] + self.p * len(set(codes))
+        best = 0
+        top = tops[0]
+        bottom = bottoms[0]
+        size = sizes[0]
+        for y in range(1, self.labels):
+            wins = tops[y] * bottom > top * bottoms[y]
+            if not self.p:  # A label that has examples may then have the score 0 too.
+                wins |= (size == 0) & (sizes[y] > 0)
+            best = where(wins, y, best)
+            top = where(wins, tops[y], top)
+            bottom = where(wins, bottoms[y], bottom)
+            size = where(wins, sizes[y], size)
+        return best
+
+    def largest(self, m: int) -> int:
+        """The greatest product of one label's top and another's bottom.
+
+        The two labels share the m examples. Each factor is linear in the size of one,
+        so the product of two factors is at most the square of their mean.
+        """
+        bound = max(m, 1)
+        for codes in self.codes:
+            both = self.q * max(m, 1) + self.p * (1 + len(set(codes)))
+            bound *= max(both * both // 4, both)
+        return bound
+
+    @property
+    def operations(self) -> int:
+        return self.labels * (3 + len(self.codes) * (3 + len(self.codes[0]) // 4))

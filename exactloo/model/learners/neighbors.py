@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -12,12 +13,14 @@ from exactloo.base.errors import TooLarge
 from exactloo.base.exact import to_integer
 from exactloo.base.text import count_text
 from exactloo.jit.compiling import compiled
+from exactloo.jit.tracing import Truth, Whole, where
 from exactloo.model.learners.features import (
     Feature,
     features_of,
     given_numbers,
     whole_numbers,
 )
+from exactloo.model.learners.formula import CountTable, Formula, highest, votes_at
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
 from exactloo.model.learners.ties import (
     LAST,
@@ -84,12 +87,15 @@ class Neighbors(Learner):
         k = min(self.k, _NEVER)
         are_apart = nearest[:, 0, 1].all()
         enough_at_point = k if are_apart else _NEVER
+        rule = NeighborsRule(nearest, k, enough_at_point, tie_code(self.ties))
+        formula = partial(NeighborsFormula.of, rule, labels)
         return LearnerSpec(
-            NeighborsRule(nearest, k, enough_at_point, tie_code(self.ties)),
+            rule,
             Pointwise(domain.shape),
             # The more points, the more fits must look beyond their own point.
             nanoseconds=labels * (1 + points // 8),
             coins=tie_coins(self.ties, labels),
+            formula=None if rule.ties == RANDOM else formula,
         )
 
 
@@ -218,3 +224,39 @@ class NeighborsRule(NamedTuple):
             if voters >= self.k and self.nearest[block, rank, 1]:
                 return rank + 1
         return len(counts)
+
+
+@dataclass(frozen=True)
+class NeighborsFormula(Formula):
+    """`NeighborsRule` without branches. A *ring* is the points at one distance."""
+
+    rings: tuple[tuple[tuple[int, ...], ...], ...]
+    """`[x]`: the rings around x, the nearest first."""
+    k: int
+    labels: int
+    last_wins: bool
+
+    @classmethod
+    def of(cls, rule: NeighborsRule, labels: int) -> "NeighborsFormula":
+        rings = []
+        for ranking in rule.nearest:
+            ends = np.flatnonzero(ranking[:-1, 1]) + 1
+            around = np.split(ranking[:, 0], ends)
+            rings.append(tuple(tuple(ring.tolist()) for ring in around))
+        return cls(tuple(rings), rule.k, labels, rule.ties == LAST)
+
+    def label_at(self, counts: CountTable, x: int, is_needed: Truth) -> Whole:
+        nearest, *farther = self.rings[x]
+        votes = votes_at(counts, nearest)
+        for ring in farther:
+            are_too_few = sum(votes) < self.k
+            for y, added in enumerate(votes_at(counts, ring)):
+                votes[y] += where(are_too_few, added, 0)
+        return highest(votes, self.last_wins)
+
+    def largest(self, m: int) -> int:
+        return max(m, self.k)
+
+    @property
+    def operations(self) -> int:
+        return 2 * len(self.rings) * self.labels

@@ -88,6 +88,7 @@ class OwnRule(Learner):
             nanoseconds = _WEIGHTS_NANOSECONDS
         if self._interpreted:
             nanoseconds = INTERPRETED_STEPS
+        has_formula = compilable and not (checked.tosses or self._ordered)
         return LearnerSpec(
             checked,
             Pointwise(domain.shape),
@@ -95,6 +96,7 @@ class OwnRule(Learner):
             coins=coins,
             ordered=self._ordered,
             compilable=compilable,
+            formula=checked.formula if has_formula else None,
             user_code=UserCode(checked.examine, checked.compiled, checked.ported),
             if_symmetric="a CountRule, if the order of the sample does not matter",
         )

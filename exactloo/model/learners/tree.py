@@ -18,6 +18,7 @@ for them.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Final, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -44,6 +45,7 @@ from exactloo.model.learners.learner import (
 )
 from exactloo.model.learners.signs import EXACT_IN_FLOATS, ROUNDING, primes_for, sign_of
 from exactloo.model.learners.tree_depth import mean_depth
+from exactloo.model.learners.tree_formula import TreeFormula
 from exactloo.model.learners.vectors import Coordinates, Vectors
 from exactloo.model.problem import Domain
 
@@ -117,7 +119,8 @@ class Tree(Learner):
 
     def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
         points, labels = domain.shape
-        ranks, digits = _ranks_and_digits(features_of(self._features, domain))
+        ranks, levels = _ranks_and_levels(features_of(self._features, domain))
+        digits = _digits(levels)
         cuts = int(ranks.max(axis=1).sum())
         deepest = min(cuts, points - 1)
         depth = deepest
@@ -172,12 +175,13 @@ class Tree(Learner):
             make() if in_mask and in_tuple else Assembly((), make),
             Pointwise(domain.shape),
             nanoseconds=2 * labels + per_step * points / 2 + per_level * usual_depth,
+            formula=partial(TreeFormula.of, ranks, levels, labels, depth, least),
             surcharge=surcharge,
         )
 
 
-def _ranks_and_digits(features: Sequence[Feature]) -> tuple[Array, Array]:
-    """`TreeRule.ranks` and `TreeRule.digits`.
+def _ranks_and_levels(features: Sequence[Feature]) -> tuple[Array, list[list[int]]]:
+    """`TreeRule.ranks`, and `[feature][rank]`: that value, as a natural number.
 
     To the rule, each word without an order is a feature: 0 for that word, and else 1.
     """
@@ -195,6 +199,11 @@ def _ranks_and_digits(features: Sequence[Feature]) -> tuple[Array, Array]:
             _check_words(len(values), len(row))
             ranks.extend(row != np.arange(len(values))[:, None])
             levels.extend([[0, 1]] * len(values))
+    return np.array(ranks, np.int64), levels
+
+
+def _digits(levels: Sequence[Sequence[int]]) -> Array:
+    """`TreeRule.digits`."""
     bits = max(values[-1] for values in levels).bit_length()
     shifts = range(0, bits + 1, _DIGIT_BITS)
     digits = np.zeros((len(levels), max(map(len, levels)), len(shifts)), np.int64)
@@ -202,7 +211,7 @@ def _ranks_and_digits(features: Sequence[Feature]) -> tuple[Array, Array]:
         table[: len(values)] = [
             [(value >> shift) % 2**_DIGIT_BITS for shift in shifts] for value in values
         ]
-    return np.array(ranks, np.int64), digits
+    return digits
 
 
 def _check_words(words: int, points: int) -> None:

@@ -22,7 +22,9 @@ from exactloo.jit import cuda as toolkit
 
 CAPABILITY = 9, 0
 
-_registers = {"tid.x": 0, "ntid.x": 0, "ctaid.x": 0}
+_registers = {
+    f"{name}.{axis}": 0 for name in ("tid", "ntid", "ctaid", "nctaid") for axis in "xyz"
+}
 _readers = {
     name: ctypes.CFUNCTYPE(ctypes.c_int)(lambda name=name: _registers[name])
     for name in _registers
@@ -59,6 +61,7 @@ def install(monkeypatch):
         address = _on_cpu(library).get_function_address(library._entry_name)
         thread = ctypes.CFUNCTYPE(None, *map(type, values))(address)
         _registers["ntid.x"] = config.block[0]
+        _registers["nctaid.x"] = config.grid[0]
         for _registers["ctaid.x"], _registers["tid.x"] in np.ndindex(
             config.grid[0], config.block[0]
         ):

@@ -56,7 +56,7 @@ def vote(counts, x, own=2):
 def test_compiled_kernels_agree_with_the_cpu(
     launched, monkeypatch, learner, of, exact, sizes
 ):
-    monkeypatch.setattr(launches, "LAUNCH_NANOSECONDS", 10**6)
+    monkeypatch.setattr(launches, "CHUNK_NANOSECONDS", 10**6)
     call = xl.Problem.from_weights(RAMP), learner, 12, of
     result = xl.distribution(*call, exact=exact, class_sizes=sizes, device="cuda")
     assert_same(result, xl.distribution(*call, class_sizes=sizes))

@@ -14,10 +14,9 @@ from hypothesis import strategies as st
 import exactloo as xl
 from exactloo.arithmetic.floats import Floats
 from exactloo.jit import cuda as toolkit
-from exactloo.methods.counts import vector_at, vectors_of
+from exactloo.methods.blocks.slabs import SlabSize
 from exactloo.methods.cuda import launches
-from exactloo.methods.cuda.kernel import FloatDigits, unrank
-from exactloo.model.samplings import Stratum
+from exactloo.methods.cuda.kernel import FloatDigits
 from tests import matrix, naive
 from tests.compare import assert_same
 
@@ -71,18 +70,6 @@ def test_tiny_tails_and_many_passes_of_primes(exact):
     assert_same(on_gpu(*call, exact=exact), xl.distribution(*call))
 
 
-@given(
-    st.lists(st.tuples(st.integers(1, 5), st.integers(0, 300)), min_size=1, max_size=2),
-    st.data(),
-)
-def test_threads_start_where_the_cpu_would(shapes, data):
-    strata = [Stratum([None] * cells, size) for cells, size in shapes]
-    rank = data.draw(st.integers(0, vectors_of(strata) - 1))
-    vector = np.zeros(sum(cells for cells, _ in shapes), np.int64)
-    unrank(vector, *launches.ranking_tables(strata), rank)
-    assert vector.tolist() == vector_at(strata, rank)
-
-
 class Row:
     def __init__(self):
         self.sums = np.zeros((1, FloatDigits().places), np.int64)
@@ -113,18 +100,22 @@ def test_the_bits_depend_on_neither_the_grid_nor_the_room(monkeypatch):
     usual = on_gpu(*call, exact=False)
     monkeypatch.setattr(toolkit, "GRID", (toolkit.GRID[0] + 1, 5))
     monkeypatch.setattr(launches.Launches.__init__, "__defaults__", ((), 2))
+    monkeypatch.setattr(launches, "_SLAB", SlabSize(blocks=7, vectors=40, longest=4))
     assert len(usual.pmf) > 32
     assert on_gpu(*call, exact=False).pmf == usual.pmf
 
 
 @pytest.fixture
 def started(monkeypatch):
-    """Launches are short, and this list gets the first rank of each."""
-    ranks, launch = [], toolkit.launch
-    monkeypatch.setattr(launches, "LAUNCH_NANOSECONDS", 10**5)
-    monkeypatch.setattr(
-        toolkit, "launch", lambda *given: (ranks.append(given[3]), launch(*given))
-    )
+    """Chunks are short, and this list gets the first rank of each."""
+    ranks, summed = [], launches.Launches.summed
+
+    def watched(job, part, some, *others):
+        ranks.append(some.start)
+        return summed(job, part, some, *others)
+
+    monkeypatch.setattr(launches, "CHUNK_NANOSECONDS", 10**5)
+    monkeypatch.setattr(launches.Launches, "summed", watched)
     return ranks
 
 
@@ -175,7 +166,7 @@ def test_a_failing_rule_is_reported_with_its_sample(exact):
 def test_a_thread_that_stops_for_no_known_reason_is_an_error(monkeypatch):
     monkeypatch.setattr(toolkit, "launch", lambda *given: None)
     with pytest.raises(
-        xl.ExactlooError, match="a GPU thread stopped among count vectors 0 to"
+        xl.ExactlooError, match="a GPU thread stopped among count vectors on which"
     ):
         on_gpu(RAMP, xl.Histogram(), 3)
 
