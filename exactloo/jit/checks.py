@@ -375,6 +375,17 @@ def totalled(function: Any, limit: float) -> Any:
 
 
 @_part
+def whole_sum(array: Any) -> Checked:
+    """A plain loop, which LLVM unrolls and frees of checks if it knows the shape."""
+    total = 0
+    doubt = False
+    for term in array.flat:
+        total, overflows = add(total, np.int64(term))
+        doubt |= overflows
+    return total, doubt
+
+
+@_part
 def whole_sums(array: Any, axis: Any) -> Checked:
     doubt = (_largest(array) * array.size >= WORD) | (axis < 0)
     return array.sum(axis=abs(axis)), doubt

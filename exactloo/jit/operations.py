@@ -571,7 +571,7 @@ OPERATIONS: Final = [
         mends(checks.compensated_sum, items(FLOAT), when=are_pythons),
     ]),
     Operation((np.sum, ".sum()"), summed, "total", [
-        wraps(checks.totalled(np.sum, WORD), array(WHOLE)),
+        wraps(checks.whole_sum, array(WHOLE)),
         wraps(checks.whole_sums, array(WHOLE) - vector(WHOLE), INT),
         guards(checks.float_sum(FINITE), array(FLOAT)),
         guards(checks.float_sum(EXACT), array(MIXED)),

@@ -6,9 +6,10 @@ LLVM's text until they are linked into it. That saves up to half of a first call
 reaches into Numba's code library, so a new Numba needs a look here.
 """
 
+import re
 from typing import Any
 
-from llvmlite.binding import Linkage
+from llvmlite.binding import Linkage, parse_assembly
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -53,7 +54,14 @@ class Unlinked(JITCodeLibrary):  # type: ignore[misc]
 
     def add_source(self, source: KeepingSource) -> None:
         """Add another library's functions, as they were before it optimised them."""
-        self._final_module.link_in(source.unoptimised, preserve=True)
+        # Numba's own functions come with their loops marked as not to be unrolled.
+        text = re.sub(r", !llvm\.loop !\d+", "", str(source.unoptimised))
+        self._final_module.link_in(parse_assembly(text))
+
+    def _optimize_final_module(self) -> None:
+        """Twice, since some checks prove needless only once the loops are unrolled."""
+        super()._optimize_final_module()
+        super()._optimize_final_module()
 
     def _finalize_final_module(self) -> None:
         self._finalized = True

@@ -33,8 +33,9 @@ RULE_PATIENCE: Final = 15 * PATIENCE
 SIMULATION_PATIENCE: Final = 10 * PATIENCE
 """The same, for the kernel of `simulate`."""
 
-TRACED_OPERATION: Final = 250_000
-"""The nanoseconds that it takes to compile one operation of a rule's formula."""
+TRACED_PAIR: Final = 250
+"""Compiling a rule's formula takes this many nanoseconds times the square of its number
+of operations."""
 
 ROW_BYTES: Final = 250
 """The memory of one row of an answer, besides the digits of an exact probability."""

@@ -110,7 +110,7 @@ class BlockCounts(Counts):
         """
         if self.request.spec.has_own_function:
             return -prices.PATIENCE
-        return prices.PATIENCE + self._operations * prices.TRACED_OPERATION
+        return 2 * prices.PATIENCE + self._operations**2 * prices.TRACED_PAIR
 
     @cached_property
     def _work_by_lines(self) -> Work:
