@@ -10,8 +10,13 @@ from pathlib import Path
 import exactloo as xl
 
 
-def plain_erm(weights, hypotheses, m):
-    """The peer's joint law of (loo, true), and the seconds of its walk alone."""
+def plain_erm(weights, hypotheses, m, afresh=False):
+    """The peer's joint law of (loo, true), and the seconds of its walk alone.
+
+    An earlier run is used again, unless `afresh`.
+    """
+    if afresh:
+        _run.cache_clear()
     return _run(xl.Problem.from_weights(weights), tuple(map(tuple, hypotheses)), m)
 
 

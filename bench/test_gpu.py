@@ -1,6 +1,6 @@
 """A user's rule on a GPU, beside the same call on all of the CPU's threads.
 
-With few cores the peer takes hours. `-k m48` is a quick trial.
+With few cores the peer takes many minutes. `-k m48` is a quick trial.
 """
 
 import time
@@ -36,7 +36,7 @@ def test_vote4_on_a_gpu(measure, benchmark, capsys, m, exact):
     peer = time.perf_counter() - start
     vectors = xl.plan(*pair, m, device="cuda").steps
     target = (
-        f"{vectors / 1e10:.0f} s (1e10 vectors/s) on an H100"
+        f"{vectors / 1e11:.1f} s (1e11 vectors/s) on an H100"
         if (m, exact) == (140, False)
         else ""
     )

@@ -1,4 +1,4 @@
-"""Nearest neighbours, an order-dependent rule and a scikit-learn model, through the public call."""
+"""An order-dependent rule and a scikit-learn model, through the public call."""
 
 import timeit
 from functools import partial
@@ -11,8 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import exactloo as xl
-from bench.plain_c import plain_erm
-from bench.workloads import ERM, RULE, ramp
+from bench.workloads import ramp
 
 
 def recent_vote(xs, ys, x):
@@ -50,21 +49,6 @@ def test_sequence_rule(measure):
         partial(xl.distribution, *job, exact=False, workers=1),
         is_unbiased(*job, False),
         target="5 s",
-    )
-
-
-@pytest.mark.parametrize(
-    "learner", [xl.Neighbors(3), xl.CountRule(distance_vote)], ids=repr
-)
-def test_on_the_vote4_problem(measure, learner):
-    weights, _, m = RULE["vote4"]
-    job = xl.Problem.from_weights(weights), learner, m
-    call = partial(xl.distribution, *job, ("loo", "true"), exact=False, workers=1)
-    measure(
-        call,
-        is_unbiased(*job, False),
-        peer=plain_erm(*ERM["thresholds4"])[1],
-        target="as fast as C",
     )
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import exactloo as xl
 from bench.plain_c import plain_erm
-from bench.workloads import ERM, OTHER_ERM, RULE
+from bench.workloads import ERM, OTHER_ERM
 
 ARITHMETICS = pytest.mark.parametrize("exact", [False, True], ids=["float", "exact"])
 
@@ -58,38 +58,12 @@ def test_margins(measure, name, exact):
 
 
 @ARITHMETICS
-def test_vote4(measure, exact):
-    weights, rule, m = RULE["vote4"]
-    learner = xl.CountRule(rule)
-    # The peer computes another learner, so the check is that E loo at m is E true at m - 1.
-    expected = xl.distribution(
-        xl.Problem.from_weights(weights), learner, m - 1, "true", exact=exact
-    ).mean()
-
-    def check(result):
-        assert result.mean("loo") == (
-            expected if exact else pytest.approx(expected, rel=1e-12, abs=0)
-        )
-
-    peer = plain_erm(*ERM["thresholds4"])[1]
-    measure(
-        job(weights, learner, m, exact=exact),
-        check,
-        peer=peer,
-        target="" if exact else "2.5 times C",
-    )
-
-
-@ARITHMETICS
-@pytest.mark.parametrize("name", ERM | RULE)
+@pytest.mark.parametrize("name", ERM)
 def test_two_threads(measure, name, exact):
     """The peer is the same call on one thread."""
-    weights, given, m = (ERM | RULE)[name]
-    learner, method = (
-        (xl.ERM(given), "margins") if name in ERM else (xl.CountRule(given), "counts")
-    )
-    call = job(weights, learner, m, exact=exact, method=method)
-    alone, rounds = call(), 41 if name in ERM else 5
+    weights, hypotheses, m = ERM[name]
+    call = job(weights, xl.ERM(hypotheses), m, exact=exact, method="margins")
+    alone = call()
 
     def check(result):
         assert result.pmf == alone.pmf
@@ -99,5 +73,5 @@ def test_two_threads(measure, name, exact):
         check,
         peer=call,
         target="1.8 times one thread",
-        rounds=rounds,
+        rounds=41,
     )

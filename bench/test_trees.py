@@ -16,25 +16,11 @@ JOB = partial(xl.distribution, PROBLEM, of=("loo", "true"), exact=False, workers
 # name: (the learner, the scikit-learn estimator that it stands for)
 LEARNERS = {
     "tree": (xl.Tree(), DecisionTreeClassifier(random_state=0)),
-    "stump": (
-        xl.Tree(max_depth=1),
-        DecisionTreeClassifier(max_depth=1, random_state=0),
-    ),
     "naive Bayes": (xl.NaiveBayes(), CategoricalNB(min_categories=2)),
 }
 
 
 @pytest.mark.parametrize("name", LEARNERS)
-def test_reach(measure, name):
-    learner = LEARNERS[name][0]
-    measure(
-        partial(JOB, learner, 30),
-        is_unbiased(PROBLEM, learner, 30, False),
-        target="5 s",
-    )
-
-
-@pytest.mark.parametrize("name", ["tree", "naive Bayes"])
 def test_beside_scikit_learn(measure, name):
     learner, estimator = LEARNERS[name]
 

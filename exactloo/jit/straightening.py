@@ -201,7 +201,7 @@ def _as_label(context: Any, builder: Any, returned: Any, kind: Any, labels: int)
 
 
 def _allocates(module: Any) -> bool:
-    """Whether a module makes arrays or lists. A copy for each fit then gains nothing."""
+    """Whether a module makes arrays or lists. Copies of it then gain nothing."""
     makers = "NRT_MemInfo_alloc", "NRT_MemInfo_new"
     return any(function.name.startswith(makers) for function in module.functions)
 

@@ -1,4 +1,4 @@
-"""The counts method as users get it: in blocks, wherever those serve and are quicker."""
+"""The counts method as users get it: in blocks, where those serve and are quicker."""
 
 import math
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""One pass of the `counts` method on a GPU. The host lists the blocks of each launch."""
+"""One pass of the `counts` method on a GPU. The host lists each launch's blocks."""
 
 from functools import cached_property
 from typing import Any, Final, NoReturn
