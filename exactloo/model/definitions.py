@@ -196,6 +196,9 @@ class Definitions:
         if summary == "risk":
             risks = _for_each(learners, examples, Term.RISK)
             return _difference([self._scaled(risk) for risk in risks])
+        if summary == "folds":
+            scores = _recorded(Statistic(examples, Term.EACH_SCORE, learners=learners))
+            return self._scaled(scores, is_difference=len(learners) > 1)
         mean = self._mean_of_folds(scheme, examples, learners)
         if summary == "mean":
             return self._scaled(mean, is_difference=len(learners) > 1)

@@ -76,6 +76,8 @@ class Term(IntEnum):
     SCORE_OF_RUN = 8
     """As `SCORE`, with the folds of each run of a repeated estimator pooled into
     one."""
+    EACH_SCORE = 9
+    """As `SCORE`, but the folds are not added up. Only a simulation records it."""
 
 
 _EXAMPLES_OF: Final = {
