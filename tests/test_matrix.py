@@ -178,7 +178,8 @@ def test_the_matrix_is_whole():
     }
     assert SCORES[:-1] == list(NAMES)
     names = [name for of in QUANTITIES + COMPARISONS for name in of]
-    assert {name.rpartition(".")[2] for name in names} >= KNOWN.keys()
+    apart = {"b632plus"}  # It takes only two scores, and has test_b632plus.py.
+    assert {name.rpartition(".")[2] for name in names} | apart >= KNOWN.keys()
     assert {operand.summary for name in names for operand in operands_of(name)} == set(
         get_args(Summary)
     )

@@ -40,6 +40,7 @@ from exactloo.methods.shared.enumeration import (
     Workspace,
 )
 from exactloo.methods.shared.method import WORD
+from exactloo.methods.shared.needs import definitions_of
 from exactloo.methods.shared.sizes import coin_denominator
 from exactloo.methods.shared.tally import Tally
 from exactloo.methods.shared.visitors import Fitter, fitters, fitting_nanoseconds
@@ -48,7 +49,8 @@ from exactloo.model.learners.learner import TOSS, Listed, OrderedSample, Pointwi
 from exactloo.model.request import Request
 from exactloo.model.samplings import OnSample, Stratum
 from exactloo.model.schemes import Bootstrap
-from exactloo.model.statistics import Examples, Statistic
+from exactloo.model.scores import ERROR
+from exactloo.model.statistics import NO_INFORMATION_ERROR, Examples, Statistic
 from exactloo.model.subsets import next_arrangement
 from exactloo.runtime.method import Recipe
 from exactloo.runtime.prices import Cost
@@ -60,6 +62,13 @@ one value."""
 
 _INTEGER_BYTES: Final = 40
 """The memory of a Python integer in an array, besides its digits."""
+
+_BYTE_NANOSECONDS: Final = 2
+"""The time to form and sort one byte of the bootstrap's values."""
+
+_BIT_PAIRS_A_NANOSECOND: Final = 300
+"""Putting a value over a column's denominator takes the product of their lengths,
+divided by this."""
 
 _MOST_OCCUPIED: Final = 20
 """Blocks. A job in which more of them hold examples is hopeless on any estimate."""
@@ -606,12 +615,19 @@ def _resampled(request: Request) -> list[Statistic]:
     ]
 
 
-def value_bytes(request: Request, samples: int) -> int:
-    """The memory of the bootstrap's values on this many count vectors.
+def has_b632plus(request: Request) -> bool:
+    """Whether some quantity divides by the gap to the no-information error."""
+    definitions = definitions_of(request)
+    return any(NO_INFORMATION_ERROR in each.statistics for each in definitions)
 
-    A column of values has one denominator. F1 and precision divide by an expected
-    number of predictions, which is as long as (m - 1)^m and differs between vectors.
-    The column's denominator is then about the product of all those numbers.
+
+def value_bits(request: Request, samples: int) -> int:
+    """The length of the common denominator of a column, on this many count vectors.
+
+    F1 and precision divide by an expected number of predictions, which is as long as
+    (m - 1)^m and differs between vectors. The column's denominator is then about the
+    product of all those numbers. `b632plus` has such a divisor wherever the bootstrap
+    lies between the two other errors, which is on about half of the vectors.
     """
     bits = _resample_bits(request.m)
     divides_by_predictions = any(
@@ -620,9 +636,31 @@ def value_bytes(request: Request, samples: int) -> int:
         for row in ratio.denominator or ()
     )
     if divides_by_predictions:
-        bits *= len(request.learners) * _distinct_values(request, samples)
+        return bits * len(request.learners) * _distinct_values(request, samples)
+    if has_b632plus(request):
+        return bits * len(request.learners) * _distinct_values(request, samples) // 2
+    return bits
+
+
+def value_cost(request: Request, samples: int, forms_columns: bool) -> tuple[int, int]:
+    """The nanoseconds and bytes of the bootstrap's values on this many count vectors.
+
+    Unless the method `forms_columns` of all vectors at once, no value is long.
+    """
     columns = len(request.statistics) + len(request.names)
-    return samples * columns * (_INTEGER_BYTES + bits // 8)
+    short = _resample_bits(request.m)
+    long = value_bits(request, samples) if forms_columns else short
+    long_columns = columns
+    dividing = 0
+    if has_b632plus(request):
+        long_columns = len(request.names)
+        is_combined = len(definitions_of(request)) > long_columns
+        if is_combined or request.score != ERROR:  # Both terms of a sum are copied.
+            long_columns += 2
+        dividing = samples * long * short // _BIT_PAIRS_A_NANOSECOND
+    bits = long_columns * long + (columns - long_columns) * short
+    memory = samples * (columns * _INTEGER_BYTES + bits // 8)
+    return memory * _BYTE_NANOSECONDS + dividing, memory
 
 
 def _distinct_values(request: Request, samples: int) -> int:

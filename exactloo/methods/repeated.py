@@ -24,6 +24,7 @@ import numpy as np
 from exactloo.base.column import Array, Column
 from exactloo.base.exact import reduced
 from exactloo.jit.first_use import Compilation
+from exactloo.methods.bootstrap import value_bits
 from exactloo.methods.shared.method import CANCELLATION
 from exactloo.methods.tagged import Tagged, TaggedCounts, TaggedSequences
 from exactloo.model.quantity_names import in_one_run, operands_of
@@ -73,9 +74,13 @@ class RepeatedMoments(Method[DirectMoments]):
 
     def work(self) -> Work:
         terms = self.one_run.tags * len(self.names) ** 2
+        work = self.one_run.work()
+        if self.request.scheme_of(Bootstrap):  # Each vector squares a long value.
+            bits = value_bits(self.request, self.one_run.tags)
+            work = work.plus(self.one_run.tags * bits * math.isqrt(bits) // 20)
         if self.request.exact:
-            return self.one_run.work().plus(terms * _EXACT_TERM_NANOSECONDS)
-        return self.one_run.work().plus(terms * _FLOAT_TERM_NANOSECONDS)
+            return work.plus(terms * _EXACT_TERM_NANOSECONDS)
+        return work.plus(terms * _FLOAT_TERM_NANOSECONDS)
 
     @property
     def compilation(self) -> Compilation | None:

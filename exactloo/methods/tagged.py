@@ -10,15 +10,15 @@ cells' largest counts.
 
 import math
 from functools import cached_property
-from typing import Any, Final, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from exactloo.arithmetic.interface import Mass
 from exactloo.base.column import Array, Column
-from exactloo.base.counting import COUNTLESS
+from exactloo.base.counting import COUNTLESS, power
 from exactloo.jit.compiling import compiled
-from exactloo.methods.bootstrap import resampling_for, value_bytes
+from exactloo.methods.bootstrap import resampling_for, value_cost
 from exactloo.methods.counts import Counts
 from exactloo.methods.sequences import Sequences
 from exactloo.methods.shared.enumeration import Enumeration, Workspace
@@ -30,12 +30,10 @@ from exactloo.model.learners.learner import OrderedSample
 from exactloo.model.request import Request
 from exactloo.model.samplings import Given
 from exactloo.model.schemes import Bootstrap
+from exactloo.model.statistics import Statistic
 from exactloo.runtime.method import Recipe, Rows
 from exactloo.runtime.prices import Work
 from exactloo.runtime.runner import Runner
-
-_BYTE_NANOSECONDS: Final = 2
-"""The time to form and sort one byte of the bootstrap's values."""
 
 
 class Tagging(NamedTuple):
@@ -79,11 +77,15 @@ class TaggedTally(Tally):
         request = self.request
         keys = self.tags
         if request.spec.most_tied != 1 or request.is_ordered or leading_class(request):
-            keys *= math.isqrt(super().likely_keys)
+            values = super().likely_keys
+            if not request.estimators:  # Then f and the tag settle the key.
+                blocks, candidates = self.candidates.shape
+                values = min(values, power(candidates, blocks))
+            keys *= math.isqrt(values)
         return min(keys, COUNTLESS)
 
     def columns(self, keys: Array) -> list[Column]:
-        """The keys as they are, for `Tagged.tagged_rows` to decode."""
+        """The keys as they are, for `Outcomes` to decode."""
         return [Column(keys, 1)]
 
     def tag_steps(self) -> Array:
@@ -127,11 +129,35 @@ def _radices(request: Request) -> list[int]:
     return radices
 
 
+class Outcomes(NamedTuple):
+    """The keys that occur, with all that their values need."""
+
+    layout: Keys
+    keys: Array
+    vectors: Array
+    """`[row]`: the number of its count vector among those that occur."""
+    resampled: dict[Statistic, Column]
+    """Each statistic of the bootstrap, on each of those vectors."""
+    masses: Array
+    denominator: int | None
+    """These two are as in `Rows`."""
+
+    def columns(self, rows: Array | slice = slice(None)) -> list[Column]:
+        """The values of the quantities in these rows."""
+        vectors = self.vectors[rows]
+        resampled = {each: mean[vectors] for each, mean in self.resampled.items()}
+        return self.layout.columns(self.keys[rows], resampled)
+
+
 class Tagged(Enumeration):
     """Comes before `Counts` or `Sequences` among a method's bases."""
 
-    def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
+    def __init__(
+        self, request: Request, recipe: Recipe | None = None, forms_columns: bool = True
+    ) -> None:
+        """Unless it `forms_columns` of all rows at once, those are not in its cost."""
         super().__init__(request, recipe)
+        self.forms_columns = forms_columns
         self.tags = self.tally.tags
         self.resampling = None
         if request.scheme_of(Bootstrap):
@@ -160,9 +186,8 @@ class Tagged(Enumeration):
         if not self.resampling:
             return 0, 0, 0
         cost = self.resampling.cost()
-        values = value_bytes(self.request, self.tags)
-        nanoseconds = cost.nanoseconds + values * _BYTE_NANOSECONDS
-        return nanoseconds, cost.memory + values, cost.steps
+        nanoseconds, memory = value_cost(self.request, self.tags, self.forms_columns)
+        return cost.nanoseconds + nanoseconds, cost.memory + memory, cost.steps
 
     def prepare(self, seconds: float) -> int:
         if not self.resampling:
@@ -179,6 +204,10 @@ class Tagged(Enumeration):
 
     def tagged_rows(self, runner: Runner) -> tuple[Array, Rows]:
         """The number of each row's count vector among those that occur; the rows."""
+        found = self.outcomes(runner)
+        return found.vectors, Rows(found.columns(), found.masses, found.denominator)
+
+    def outcomes(self, runner: Runner) -> Outcomes:
         resampling, _, _ = self._resampling_work
         share = 1 - resampling / self.cost().nanoseconds
         with runner.stage(share):
@@ -189,9 +218,8 @@ class Tagged(Enumeration):
         resampled = {}
         with runner.stage(1 - share):
             if self.resampling:
-                means = self.resampling.means(self.tally.vectors(tags), runner)
-                resampled = {each: mean[numbers] for each, mean in means.items()}
-        return numbers, Rows(layout.columns(keys, resampled), masses, denominator)
+                resampled = self.resampling.means(self.tally.vectors(tags), runner)
+        return Outcomes(layout, keys, numbers, resampled, masses, denominator)
 
 
 class TaggedCounts(Tagged, Counts):

@@ -15,6 +15,7 @@ from functools import cached_property
 from typing import Any, Final
 
 import numpy as np
+from flint import fmpz
 
 from exactloo.base.column import Array, Column
 from exactloo.base.exact import reduced
@@ -25,6 +26,9 @@ LEAST_ACCURATE: Final = 1e-290
 
 MASS_ERROR: Final = Fraction(1, 10**12)
 """The relative error of any other probability in floats is at most this."""
+
+_LONG: Final = 10_000
+"""Bits. FLINT multiplies longer numbers so much faster that converting them pays."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +142,11 @@ class Law(Sequence[tuple[Any, ...]]):
     def covariance(self, one: int, other: int) -> Fraction:
         weighted = self.weights * self._numerators(one)
         values = self._numerators(other)
-        mean_of_product = self.weight * (weighted @ values)
+        if self.columns[other].denominator.bit_length() > _LONG:
+            products = map(operator.mul, map(fmpz, weighted), values)
+            mean_of_product = self.weight * int(sum(products))
+        else:
+            mean_of_product = self.weight * (weighted @ values)
         product_of_means = weighted.sum() * (self.weights @ values)
         units = self.columns[one].denominator * self.columns[other].denominator
         return reduced(mean_of_product - product_of_means, self.weight**2 * units)
