@@ -24,6 +24,7 @@ from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.ties import TIES
 from exactloo.model.quantities import Quantity
+from exactloo.model.quantity_names import operands_of
 from exactloo.model.request import Request
 from exactloo.model.sample import sample_of
 from exactloo.model.samplings import (
@@ -34,6 +35,7 @@ from exactloo.model.samplings import (
     Permuted,
     Sampling,
 )
+from exactloo.model.schemes import Bootstrap
 from exactloo.model.scores import Score
 from exactloo.model.statistics import ESTIMATES, Examples, Term
 from exactloo.model.user_statistic import FunctionRequest
@@ -87,6 +89,7 @@ class WrongExperiment:
             "class_sizes": sampling.argument,
             "exact": False,
         }
+        has_split = any("split" in name for name in self.names)
         with suppress(ExactlooError):
             if isinstance(meant, FunctionRequest):
                 return FunctionRequest.of_function(
@@ -96,6 +99,7 @@ class WrongExperiment:
                 sampling.source,
                 learner,
                 of=list(dict.fromkeys(self.names)),
+                cv=meant.cv if has_split else None,
                 scoring=meant.score.given,
                 position=position,
                 **arguments,
@@ -348,8 +352,9 @@ def _accuracies(
     if score.given not in ("error", "accuracy"):
         return
     other = "accuracy" if score.given == "error" else "error"
-    errors = np.array([_is_of_errors(quantity) for quantity in quantities])
-    single = np.array([_is_single(quantity) for quantity in quantities], float)
+    named = list(zip(names, quantities, strict=False))
+    errors = np.array([_is_of_errors(*each) for each in named])
+    single = np.array([_is_single(*each) for each in named], float)
     choices = {}
     if errors.any():
         choices[str(score)] = errors
@@ -361,14 +366,26 @@ def _accuracies(
         yield WrongScale(other, f"{other} given for {name}", single * flipped, factors)
 
 
-def _is_of_errors(quantity: Quantity) -> bool:
+def _is_of_errors(name: str, quantity: Quantity) -> bool:
     """Whether the quantity is an error, or a difference of errors."""
     terms = {statistic.term for statistic in quantity.statistics}
-    return quantity.is_linear and terms <= {Term.LOSS, Term.SCORE, Term.RISK}
+    is_an_error = quantity.is_linear or _resamples(name)
+    return is_an_error and terms <= {Term.LOSS, Term.SCORE, Term.RISK}
 
 
-def _is_single(quantity: Quantity) -> bool:
-    """Whether the quantity is one statistic of one learner, and so no difference."""
+def _resamples(name: str) -> bool:
+    """Whether the name has a bootstrap, and no variance over folds beside it."""
+    operands = operands_of(name)
+    if any(each.summary == "var" for each in operands):
+        return False
+    return any(isinstance(each.definition.scheme, Bootstrap) for each in operands)
+
+
+def _is_single(name: str, quantity: Quantity) -> bool:
+    """Whether the quantity is one error of one learner, and so no difference."""
+    if _resamples(name):  # The .632 estimators are made of several statistics.
+        first, *others = operands_of(name)
+        return not others and len(first.learners) < 2
     return sum(len(statistic.learners) for statistic in quantity.statistics) == 1
 
 
