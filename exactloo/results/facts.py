@@ -2,14 +2,16 @@
 
 from exactloo.base.sheet import Entry
 from exactloo.model.learners.several import Several
+from exactloo.model.learners.tie_rules import tie_rule
 from exactloo.model.request import Request
+from exactloo.model.sample import Sample
 from exactloo.model.schemes import Change
 from exactloo.model.scores import ERROR
 from exactloo.model.user_statistic import FunctionRequest
 
 
 def facts_of(request: Request, method: str) -> dict[str, Entry]:
-    """The lines above a result's table. The tie rule is in the learner's `repr`."""
+    """The lines above a result's table."""
     sampling = request.sampling.description()
     source = next(iter(sampling))
     facts = {source: sampling[source]}
@@ -20,6 +22,7 @@ def facts_of(request: Request, method: str) -> dict[str, Entry]:
         facts["function"] = repr(request.learner)
     else:
         facts["learner"] = repr(request.learner)
+    facts |= tie_facts(request)
     if "m" in sampling:
         facts["m"] = sampling["m"]
     if request.score != ERROR:
@@ -32,3 +35,16 @@ def facts_of(request: Request, method: str) -> dict[str, Entry]:
     facts["method"] = method
     facts["arithmetic"] = "exact" if request.exact else "float"
     return facts
+
+
+def tie_facts(request: Request) -> dict[str, Entry]:
+    """On a given sample, a line for each learner's tie rule.
+
+    Such a result is set beside other software's, from which a tie may make it differ.
+    """
+    if not isinstance(request.source, Sample) or isinstance(request, FunctionRequest):
+        return {}
+    if not isinstance(request.learner, Several):
+        return {"ties": tie_rule(request.learner)}
+    learners = request.learner.mapping
+    return {f"ties of {name}": tie_rule(each) for name, each in learners.items()}

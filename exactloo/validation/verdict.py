@@ -9,6 +9,7 @@ import numpy as np
 from exactloo.base.sheet import Entry, Sheet, Viewed
 from exactloo.base.text import counted, fraction_text
 from exactloo.results.distribution import Distribution
+from exactloo.results.facts import tie_facts
 from exactloo.results.law import Law, or_below
 from exactloo.results.permutation_test import p_text
 from exactloo.results.plots import legend_below
@@ -87,6 +88,7 @@ class Verdict(Viewed):
             "draws": self.n,
             "p-value": or_below(float(f"{self.p_value:.3g}")),
             "alpha": self.alpha,
+            **tie_facts(self._distribution._request),
             **self._notes,
         }
         causes = [cause.text for cause in self._causes]
