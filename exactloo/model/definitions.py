@@ -349,7 +349,8 @@ def _chance_of_mismatch(*shares: Column) -> Column:
     half = len(shares) // 2
     p = _with_last_share(shares[:half])
     q = _with_last_share(shares[half:])
-    return reduce(operator.add, map(operator.mul, p, q)) * -1 + 1
+    match: Column = reduce(operator.add, map(operator.mul, p, q))
+    return match * -1 + 1
 
 
 def _with_last_share(shares: Sequence[Column]) -> list[Column]:
