@@ -21,7 +21,7 @@ from flint import fmpq
 from exactloo.base.column import Array, Column
 from exactloo.base.exact import reduced
 from exactloo.jit.first_use import Compilation
-from exactloo.methods.bootstrap import has_b632plus, value_bits
+from exactloo.methods.bootstrap import has_b632plus, resample_bits, value_bits
 from exactloo.methods.shared.method import CANCELLATION
 from exactloo.methods.tagged import Tagged, TaggedCounts, TaggedSequences
 from exactloo.model.request import Request
@@ -37,8 +37,9 @@ _PLACES: Final = 1100
 """For floats, values are cut off after this many binary places, which keeps the sums
 short. No float can tell."""
 
-_ROW_NANOSECONDS: Final = 15_000
-"""The time of one quantity in one row."""
+_ROW_NANOSECONDS: Final = 10_000
+_ROW_BIT_NANOSECONDS: Final = 140
+"""The time of one quantity in one row, and what each bit of the bootstrap adds."""
 _BIT_NANOSECONDS: Final = 4
 """Adding up an exact variance takes n log2(n)^2 times this long, if the values' common
 denominator has n bits."""
@@ -60,7 +61,8 @@ class BatchedMoments(Method[DirectMoments]):
         request = self.request
         quantities = len(request.names)
         rows = self.enumeration.tally.likely_keys
-        work = self.enumeration.work().plus(rows * quantities * _ROW_NANOSECONDS)
+        each = _ROW_NANOSECONDS + resample_bits(request.m) * _ROW_BIT_NANOSECONDS
+        work = self.enumeration.work().plus(rows * quantities * each)
         if not request.exact:
             return work
         bits = value_bits(request, self.enumeration.tags)

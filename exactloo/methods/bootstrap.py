@@ -313,7 +313,7 @@ class NodeTally(Tally):
         return int((m - 1) ** m * coin_denominator(self.request) * self.largest)
 
     def denominator_bits(self) -> int:
-        return _resample_bits(self.request.m) + self.largest.bit_length()
+        return resample_bits(self.request.m) + self.largest.bit_length()
 
     def accumulator(self, arithmetic: Arithmetic, room: int, compiled: bool) -> Any:
         if not compiled:
@@ -324,7 +324,7 @@ class NodeTally(Tally):
         return [Column(keys, 1)]
 
 
-def _resample_bits(m: int) -> int:
+def resample_bits(m: int) -> int:
     """About the bit length of (m - 1)^m, the number of ordered resamples."""
     return m * math.ceil(64 * math.log2(m)) // 64
 
@@ -629,7 +629,7 @@ def value_bits(request: Request, samples: int) -> int:
     product of all those numbers. `b632plus` has such a divisor wherever the bootstrap
     lies between the two other errors, which is on about half of the vectors.
     """
-    bits = _resample_bits(request.m)
+    bits = resample_bits(request.m)
     divides_by_predictions = any(
         len(set(row)) > 1
         for ratio in request.score.ratios
@@ -648,7 +648,7 @@ def value_cost(request: Request, samples: int, forms_columns: bool) -> tuple[int
     Unless the method `forms_columns` of all vectors at once, no value is long.
     """
     columns = len(request.statistics) + len(request.names)
-    short = _resample_bits(request.m)
+    short = resample_bits(request.m)
     long = value_bits(request, samples) if forms_columns else short
     long_columns = columns
     dividing = 0
