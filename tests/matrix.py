@@ -300,3 +300,15 @@ COMPILED = [
     ("erm random", "sequences", False),
     ("histogram random", "sequences", True),
 ]
+
+# The learners that have a formula. Each of their quantities is compiled apart, for each problem.
+ALL_THREE = ("loo", "train", "true")
+IN_BLOCKS = {
+    "count rule": [ALL_THREE, ("loo",)],
+    "histogram last": [ALL_THREE, ("true",)],
+    "neighbors first": [ALL_THREE, ("train", "train-true")],
+    "neighbors last": [("deviation",)],
+    "neighbors in a plane": [ALL_THREE],
+    "tree": [ALL_THREE, ("loo-train",)],
+    "naive bayes": [ALL_THREE],
+}

@@ -25,6 +25,7 @@ from tests.matrix import (
     COMPILED,
     COUNTS,
     ESTIMATORS,
+    IN_BLOCKS,
     LEARNERS,
     ORDERED,
     PROBLEMS,
@@ -99,7 +100,7 @@ def test_as_python(problem, learner, as_python, machine_code):
 
 
 @pytest.mark.parametrize(("learner", "method", "exact"), COMPILED)
-def test_compiled(learner, method, exact, as_native, machine_code):
+def test_compiled(learner, method, exact, as_native, in_lines, machine_code):
     ran = 0
     # A user's rule is compiled anew for each shape.
     for problem in ["two labels"] if learner == "count rule" else PROBLEMS:
@@ -110,6 +111,16 @@ def test_compiled(learner, method, exact, as_native, machine_code):
             machine_code.clear()
             ran += 1
     assert ran
+
+
+@pytest.mark.parametrize("learner", IN_BLOCKS)
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_in_blocks(problem, learner, in_blocks, machine_code):
+    others = [of for of in QUANTITIES + ESTIMATORS if of not in IN_BLOCKS[learner]]
+    for exact in True, False:
+        for of in checked(problem, learner, "counts", exact, others):
+            assert "add_blocks" in machine_code, of
+            machine_code.clear()
 
 
 @pytest.mark.parametrize("method", ["sequences", "counts"])

@@ -62,9 +62,9 @@ def _bitwise(*operands: Interval) -> Interval:
     return Interval(-limit if either.low < 0 else 0, limit - 1)
 
 
-def _no_larger(first: Interval, *_: Interval) -> Interval:
+def _no_larger(*operands: Interval) -> Interval:
     """A signed quotient, remainder or absolute value."""
-    largest = max(-first.low, first.high)
+    largest = max(-operands[0].low, operands[0].high)
     return Interval(-largest, largest)
 
 
@@ -84,10 +84,9 @@ def _shift(function: Callable[[int, int], int]) -> Callable[..., Interval]:
     return shifted
 
 
-def _shift_unsigned(value: Interval, places: Interval) -> Interval:
-    if value.low < 0:
-        raise _NotListed
-    return _shift(operator.rshift)(value, places)
+def _shift_unsigned(*operands: Interval) -> Interval:
+    _natural(*operands)
+    return _shift(operator.rshift)(*operands)
 
 
 _RESULTS: Final[dict[str, Callable[..., Interval]]] = {

@@ -187,7 +187,7 @@ class PermutedSplit(Split):
 
     def code_of(self, cell: Cell) -> int:
         digit = [each.label for each in self._labels].index(cell.label)
-        return (self.request.m + 1) ** digit // (self.request.m + 1)
+        return power(self.request.m + 1, digit - 1) if digit else 0
 
     @property
     def target(self) -> int:
