@@ -49,12 +49,12 @@ class LoopShape(NamedTuple):
     """Of all numbers in the function, and of its parameters."""
     result_type: np.dtype[Any]
     vectorises: bool
-    """If not, the function may be slow. The loop then makes no needless call, and ends
-    at the first negative result, or as soon as `halt[0]` is set."""
+    """If not, the function may be slow. The loop then makes no needless call, ends at
+    the first negative result, and looks at `halt[0]` after each vector as well."""
 
 
 class BlockLoop:
-    """The compiled loop. A call releases the GIL."""
+    """The compiled loop. A call releases the GIL, and ends once `halt[0]` is set."""
 
     def __init__(self, function: BlockFunction, shape: LoopShape) -> None:
         name = f"exactloo_block_loop_{next(_serial)}"
@@ -140,6 +140,7 @@ class _Writer:
                 tail = self._tail(builder.add(first, step.index))
                 result = self.trace.value_of(function(head + tail, parameters))
                 self._store(result, builder.add(place, step.index))
+            self._return_if(self._is_halted())
         builder.ret_void()
         return self.trace
 
@@ -167,8 +168,13 @@ class _Writer:
         builder.store(narrow, builder.gep(self.results, [place]))
         if self.shape.vectorises:
             return
-        halt = builder.load_atomic(self.halt, "monotonic", align=8)
-        is_halted = builder.icmp_signed("!=", halt, _INDEX(0))
         has_failed = builder.icmp_signed("<", narrow, self.result(0))
-        with builder.if_then(builder.or_(is_halted, has_failed), likely=False):
-            builder.ret_void()
+        self._return_if(builder.or_(self._is_halted(), has_failed))
+
+    def _is_halted(self) -> Any:
+        halt = self.builder.load_atomic(self.halt, "monotonic", align=8)
+        return self.builder.icmp_signed("!=", halt, _INDEX(0))
+
+    def _return_if(self, condition: Any) -> None:
+        with self.builder.if_then(condition, likely=False):
+            self.builder.ret_void()

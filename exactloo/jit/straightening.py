@@ -53,7 +53,7 @@ class RuleCalls:
         """Whether each fit gets a copy of the rule, with its point as a constant."""
         self.is_straight = False
         with global_compiler_lock:
-            self.library = self._wrapped(rule.typed)
+            self.library = self._wrapped(rule)
             if self.is_copied:
                 self._look_at_copies()
 
@@ -74,12 +74,9 @@ class RuleCalls:
             else:
                 callee = self._declared(builder.module, self.name, _WORD)
                 label = builder.call(callee, [*narrow, _WORD(x)], attrs=["noinline"])
-            resize = (
-                builder.trunc
-                if self.label.width > trace.integer.width
-                else builder.sext
-            )
-            return Traced(trace, resize(label, trace.integer))
+            if self.label.width > trace.integer.width:
+                return Traced(trace, builder.trunc(label, trace.integer))
+            return Traced(trace, builder.sext(label, trace.integer))
 
         if self.is_straight or is_needed is True:
             return called()
@@ -94,11 +91,11 @@ class RuleCalls:
         signature = ir.FunctionType(self.label, [*arguments, *further])
         return cgutils.get_or_insert_function(module, signature, name)
 
-    def _wrapped(self, typed: Any) -> Unlinked:
+    def _wrapped(self, rule: CompiledFunction) -> Unlinked:
         """A library with the rule at any point, and perhaps a copy for each point."""
         context = cpu_target.target_context
         module = context.create_module(self.name)
-        general = self._at_any_point(context, module, typed)
+        general = self._at_any_point(context, module, rule)
         points, _ = self.shape
         if self.is_copied:
             for x in range(points):
@@ -108,25 +105,25 @@ class RuleCalls:
                 builder.ret(builder.call(general, arguments, attrs=["alwaysinline"]))
         library = Unlinked(context.codegen(), self.name)
         library.add_ir_module(module)
-        library.add_source(typed.library)
+        library.add_source(rule.typed.library)
         library.finalize()
         return library
 
-    def _at_any_point(self, context: Any, module: Any, typed: Any) -> Any:
+    def _at_any_point(self, context: Any, module: Any, rule: CompiledFunction) -> Any:
         """The rule as a function of the counts and the point."""
         function = self._declared(module, self.name, _WORD)
         builder = ir.IRBuilder(function.append_basic_block())
         *entries, x = function.args
-        counts_type, _, *defaults = typed.signature.args
+        ((counts_type, _),) = rule.function.signatures
         counts = _on_stack(context, builder, counts_type, self.shape, entries)
-        omitted = [context.get_constant_undef(kind) for kind in defaults]
+        typed = rule.typed
         returned_type = typed.signature.return_type
         status, returned = context.call_conv.call_function(
             builder,
             context.declare_function(module, typed.fndesc),
             returned_type,
             typed.signature.args,
-            [counts, x, *omitted],
+            _bound(context, builder, typed.signature.args, [counts, x]),
         )
         with builder.if_then(status.is_error, likely=False):
             builder.ret(_WORD(-1))
@@ -140,16 +137,20 @@ class RuleCalls:
         copies = [self.library.get_function(self._name_at(x)) for x in range(points)]
         size = (labels + 1) * sum(map(_length, copies))
         self.is_copied = size <= _MOST_COPIED
+        if not self.is_copied:
+            return
         bodies = list(map(_straight_body, copies))
-        self.is_straight = self.is_copied and all(bodies)
+        self.is_straight = all(bodies)
         if not self.is_straight:
             return
         bits = 16
         for copy, body in zip(copies, bodies, strict=True):
             arguments = {f"%{each.name}": self.most for each in copy.arguments}
             bits = max(bits, bits_needed(list(map(str, body)), arguments))
-        if bits <= 32:
-            self._narrow(copies, bodies, 16 if bits == 16 else 32)
+        if bits == 16:
+            self._narrow(copies, bodies, 16)
+        elif bits <= 32:
+            self._narrow(copies, bodies, 32)
 
     def _narrow(self, copies: list[Any], bodies: list[list[Any]], bits: int) -> None:
         calls = [each for each in itertools.chain(*bodies) if each.opcode == "call"]
@@ -184,6 +185,22 @@ def _on_stack(
         meminfo=None,
     )
     return array._getvalue()
+
+
+def _bound(
+    context: Any, builder: Any, parameters: Sequence[Any], arguments: list[Any]
+) -> list[Any]:
+    """A value for each parameter of these types, as Python would bind the arguments."""
+    unbound = iter(arguments)
+    values = []
+    for kind in parameters:
+        if isinstance(kind, types.Omitted):  # The function has its default built in.
+            values.append(context.get_constant_undef(kind))
+        elif isinstance(kind, types.BaseTuple):  # It is `*args`.
+            values.append(context.make_tuple(builder, kind, list(unbound)))
+        else:
+            values.append(next(unbound))
+    return values
 
 
 def _as_label(context: Any, builder: Any, returned: Any, kind: Any, labels: int) -> Any:
@@ -227,10 +244,9 @@ def _straight_body(function: Any) -> list[Any]:
     except CycleError:
         return []
     for each in body:
-        is_real_call = each.opcode == "call" and not _callee(each).name.startswith(
-            "llvm."
-        )
-        if is_real_call or each.opcode in ("alloca", "store"):
+        if each.opcode in ("alloca", "store"):
+            return []
+        if each.opcode == "call" and not _callee(each).name.startswith("llvm."):
             return []
     return body
 

@@ -103,6 +103,30 @@ def test_numbers_keep_the_width_that_they_need():
     assert checked(cubing).label.width >= 32
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda *both: both[0][both[1], 1] > both[0][0, 0],
+        lambda counts, *rest: counts[rest[0], 1] > counts[0, 0],
+        lambda counts, x=0, lead=2, *rest: counts[x, 1] > counts[0, 0] + lead,
+    ],
+)
+def test_arguments_are_bound_as_in_python(rule):
+    checked(rule)
+
+
+def test_a_vectorised_loop_halts_between_blocks():
+    byte, short = np.dtype(np.uint8), np.dtype(np.int16)
+    shape = LoopShape(0, 1, 0, byte, short, short, vectorises=True)
+    loop = BlockLoop(lambda vector, parameters: vector[0], shape)
+    tails = np.ones((1, OVERRUN), byte)
+    firsts = np.zeros(3, np.int64)
+    found = np.zeros(3 * OVERRUN, short)
+    halt = np.ones(1, np.int64)
+    loop(firsts, tails, firsts, firsts + OVERRUN, firsts, found, halt)
+    assert found.sum() == OVERRUN
+
+
 def test_a_loop_of_unknown_length_stays():
     assert not checked(searching).is_straight
 
