@@ -13,9 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import exactloo as xl
+from exactloo.arithmetic.residues import UnusablePrime
 from exactloo.methods.blocks import job, method, sums
 from exactloo.methods.blocks.method import BlockCounts
-from exactloo.methods.blocks.slabs import Slabs, SlabSize
+from exactloo.methods.blocks.slabs import Slabs, SlabSize, Weights
 from exactloo.methods.blocks.split import splits_of
 from exactloo.methods.counts import vector_at
 from exactloo.model.request import Request
@@ -186,6 +187,22 @@ def test_passes_of_primes_share_their_keys(
     both_ways(*call)
 
 
+def test_an_unusable_prime_is_replaced(in_blocks, as_python, both_ways, monkeypatch):
+    """Here it is one of the second pass, when the first has its tables already."""
+    passes = []
+
+    def weights(slabs, arithmetic):
+        passes.append(arithmetic.primes.tolist())
+        if len(passes) == 2:
+            raise UnusablePrime(passes[1][3])
+        return Weights(slabs, arithmetic)
+
+    monkeypatch.setattr(job, "Weights", weights)
+    both_ways(xl.Problem.from_weights([[10**40, 1], [3, 7]]), xl.Neighbors(3), 8, "loo")
+    assert passes[2] == passes[0]
+    assert passes[1][3] not in passes[3]
+
+
 def test_counts_that_exceed_a_byte(in_blocks):
     call = xl.Problem.from_weights([[1, 0], [5, 300]]), xl.Histogram(), 300, "loo"
     found = xl.distribution(*call, exact=False, method="counts")
@@ -245,6 +262,28 @@ def test_which_jobs_are_in_blocks(learner, m, of, is_in_blocks):
     recipe = BlockCounts(Request.checked(RAMP, learner, m, of)).recipe()
     assert ("blocks" in recipe) == is_in_blocks
     assert recipe["layout"] == 1 + is_in_blocks
+
+
+def test_passes_do_not_share_keys_whose_sums_would_fill_the_memory():
+    problem = xl.Problem.from_weights([[10**55 + x**3, 3**x] for x in range(5)])
+    learners = {"a": xl.Neighbors(3), "b": xl.Histogram()}
+    few = BlockCounts(Request.checked(problem, learners, 20, "a.loo"))
+    of = "a.loo", "a.true", "a.train", "b.loo", "b.true"
+    many = BlockCounts(Request.checked(problem, learners, 20, of))
+    assert few.blocks.together == 16
+    assert many.blocks.together == 1
+
+
+def test_a_rule_that_does_not_vectorise_gets_shorter_chunks():
+    def listing(counts, x):
+        votes = [counts[x, 0], counts[x, 1]]
+        return votes.index(max(votes))
+
+    chunks = []
+    for rule in vote, listing:
+        counts = BlockCounts(Request.checked(RAMP, xl.CountRule(rule), 90, ALL))
+        chunks.append(counts.make_pass(counts.cost().nanoseconds, True).chunks)
+    assert chunks[1] >= 2 * chunks[0]
 
 
 def interrupt(share):
@@ -336,6 +375,5 @@ def test_a_rule_whose_integers_outgrow_64_bits_goes_on_as_python(in_blocks):
     problem = xl.Problem.zipf(2)
     with pytest.warns(xl.ExactlooWarning, match="runs as Python"):
         found = xl.distribution(problem, xl.CountRule(growing), 7, "true")
-    assert found.pmf == naive.distribution(
-        problem.joint, naive.count_rule(growing), 7, ("true",)
-    )
+    expected = naive.distribution(problem.joint, naive.count_rule(growing), 7, ["true"])
+    assert found.pmf == {value: mass for (value,), mass in expected.items()}

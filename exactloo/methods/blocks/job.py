@@ -37,7 +37,7 @@ class SeveralPasses(NamedTuple):
     def plain(self, totals: Array) -> Array:
         return np.hstack([each.plain(own) for each, own in self._apart(totals)])
 
-    def _apart(self, totals: Array) -> Any:
+    def _apart(self, totals: Array) -> Iterable[tuple[Residues, Array]]:
         return zip(self.passes, np.hsplit(totals, len(self.passes)), strict=True)
 
 
@@ -50,6 +50,7 @@ class BlockPass(Pass):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._of_thread = threading.local()
+        self._building = threading.Lock()
 
     @classmethod
     def of(
@@ -92,7 +93,9 @@ class BlockPass(Pass):
         return residues
 
     def summed(self, part: int, ranks: range, halt: Array, room: int) -> Totals:
-        finder = self.key_finder
+        with self._building:  # Or else each thread might list the tails, and compile.
+            finder = self.key_finder
+            self.build_tables()
         if not hasattr(self._of_thread, "keys"):
             self._of_thread.keys = finder.room_for(SLAB.vectors)
         tally = self.method.tally

@@ -33,8 +33,14 @@ _LISTED_TAIL_BYTES: Final = 48
 _MOST_TOGETHER: Final = 16
 """Passes of residues that share their keys. With more, finding keys is a small part."""
 
-_OVERRUN: Final = 16
-"""The needless keys at the end of an average block; see `jit.block_loop.OVERRUN`."""
+_MOST_SUMS: Final = 2**19
+"""Keys times the passes that share them. Each takes 64 bytes in every chunk."""
+
+_UNCACHED_KEYS: Final = 2**22
+"""With this many keys, nearly every addition waits for the main memory."""
+
+_NEEDLESS_KEYS: Final = 16
+"""Those found beyond the end of an average block; see `jit.block_loop.OVERRUN`."""
 
 
 class Layout(NamedTuple):
@@ -89,16 +95,16 @@ class BlockCounts(Counts):
 
     def _layouts(self) -> list[Layout]:
         """One for each split whose tails fit in memory."""
+        passes_for_sums = max(_MOST_SUMS // self._work_by_lines.keys, 1)
+        together = min(self._passes, _MOST_TOGETHER, passes_for_sums)
         layouts = []
         for split in splits_of(self.request):
             room = _MOST_TAIL_BYTES // max(split.tail_count, split.code_count)
-            together = (room - _LISTED_TAIL_BYTES) // self._mass_bytes
-            if together < 1:
+            passes_for_tails = (room - _LISTED_TAIL_BYTES) // self._mass_bytes
+            if passes_for_tails < 1:
                 break
             if split.head_count < WORD:
-                layouts.append(
-                    Layout(split, min(together, self._passes, _MOST_TOGETHER))
-                )
+                layouts.append(Layout(split, min(together, passes_for_tails)))
         return layouts
 
     @property
@@ -142,11 +148,13 @@ class BlockCounts(Counts):
         vectors = self.vectors
         jobs = -(-self._passes // together)
         largest = max(self.formula.largest(self.request.m), self.tally.key_count)
+        # The price is for 16 bits, and a register holds fewer of any wider numbers.
         operations = self._operations * integer_for(largest).itemsize // 2
         # What depends on the head alone is computed once for a block.
         cells = len(split.cells)
         operations = operations * (cells + 2 * split.tail) // (2 * cells)
-        keys = jobs * (vectors + _OVERRUN * min(split.head_count, vectors))
+        blocks = min(split.head_count, vectors)
+        keys = jobs * (vectors + _NEEDLESS_KEYS * blocks)
         units = {
             **self._work_by_lines.units,
             prices.STEP: 0,
@@ -156,10 +164,16 @@ class BlockCounts(Counts):
             prices.BLOCK_TAIL: split.tail_count,
         }
         if self.tally.key_count > MOST_BUFFERED:
-            units[prices.UNBUFFERED_VECTOR] = vectors
+            units[prices.UNBUFFERED_VECTOR] = vectors * self._scattering
         tail_bytes = _LISTED_TAIL_BYTES + together * self._mass_bytes
         work = self._work_by_lines._replace(units=units, can_interpret=False)
         return work.plus(memory=split.tail_count * tail_bytes)
+
+    @property
+    def _scattering(self) -> int:
+        """How many times slower an accumulator gets as its keys outgrow the caches."""
+        keys = min(self._work_by_lines.keys, _UNCACHED_KEYS)
+        return max(math.isqrt(keys // MOST_BUFFERED), 1)
 
     def _nanoseconds_in(self, layout: Layout) -> int:
         return as_machine_code(self._work_in(layout), self.request.exact).nanoseconds
@@ -182,12 +196,21 @@ class BlockCounts(Counts):
         return self.blocks.together if self.blocks else 1
 
     def prepare(self, seconds: float) -> int:
-        """A user's rule that does not vectorise takes as long as without blocks."""
         nanoseconds = super().prepare(seconds)
-        formula = self.formula if self.blocks else None
-        if formula and not formula.compiled(self.request.m).vectorises:
-            nanoseconds += self._work_by_lines.units[prices.STEP]
-        return nanoseconds
+        jobs = -(-self._passes // self.passes_together)
+        return nanoseconds + jobs * self._unvectorised_nanoseconds()
+
+    def _unvectorised_nanoseconds(self) -> int:
+        """What one job takes beyond the plan, if a user's rule does not vectorise.
+
+        Its fits then take as long as without blocks. Only compiling the rule tells.
+        """
+        if not self.blocks:
+            return 0
+        assert self.formula
+        if self.formula.compiled(self.request.m).vectorises:
+            return 0
+        return self._work_by_lines.units[prices.STEP]
 
     def make_pass(
         self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()
@@ -196,4 +219,5 @@ class BlockCounts(Counts):
             return super().make_pass(nanoseconds, compiled, primes)
         from exactloo.methods.blocks.job import BlockPass  # It loads Numba.
 
+        nanoseconds += self._unvectorised_nanoseconds()  # Chunks must stay short.
         return BlockPass.of(self, nanoseconds, compiled, primes)
