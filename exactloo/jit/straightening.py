@@ -114,7 +114,8 @@ class RuleCalls:
         function = self._declared(module, self.name, _WORD)
         builder = ir.IRBuilder(function.append_basic_block())
         *entries, x = function.args
-        ((counts_type, _),) = rule.function.signatures
+        dispatcher: Any = rule.function
+        ((counts_type, _),) = dispatcher.signatures
         counts = _on_stack(context, builder, counts_type, self.shape, entries)
         typed = rule.typed
         returned_type = typed.signature.return_type
