@@ -46,6 +46,7 @@ LEARNERS: dict[str, Callable[..., Learner]] = {
     "histogram": Histogram,
     "thresholds": lambda domain, ties="first": ERM.thresholds(len(domain.points), ties),
     "intervals": lambda domain, ties="first": ERM.intervals(len(domain.points), ties),
+    "stumps": lambda domain, ties="first": ERM.stumps(len(domain.points), ties),
     "erm": ERM,
     "neighbors": Neighbors,
     "tree": Tree,

@@ -45,6 +45,15 @@ class ERM(Learner):
         """ERM over the empty interval, then [i <= x < j] in the order of (i, j)."""
         return cls(Hypotheses.intervals(points), ties)
 
+    @classmethod
+    def stumps(cls, points: int, ties: Ties = "first") -> "ERM":
+        """ERM over [x >= t] for t = 0..points-1, and then their complements.
+
+        >>> ERM.stumps(2).hypotheses.tolist()
+        [[1, 1], [0, 1], [0, 0], [1, 0]]
+        """
+        return cls(Hypotheses.stumps(points), ties)
+
     @property
     def hypotheses(self) -> Array:
         """The table `[hypothesis, point]`, read-only."""

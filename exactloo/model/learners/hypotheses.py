@@ -36,8 +36,9 @@ class Hypotheses:
     shape: tuple[int, int]
     """The number of hypotheses, and of points."""
     maker: str = field(default="", compare=False)
-    """The method that made the table, if that was "thresholds" or "intervals". A `repr`
-    or a saved file then names the method, and need not list the table."""
+    """The method that made the table, if that was "thresholds", "intervals" or
+    "stumps". A `repr` or a saved file then names the method, and need not list the
+    table."""
 
     @classmethod
     def of(cls, hypotheses: "Table | Hypotheses", maker: str = "") -> "Hypotheses":
@@ -65,6 +66,14 @@ class Hypotheses:
         xs = np.arange(size)
         return cls.of((starts <= xs) & (xs < stops), "intervals")
 
+    @classmethod
+    def stumps(cls, points: int) -> "Hypotheses":
+        """[x >= t] for t = 0..points-1, and then their complements."""
+        size = to_integer(points, "points", 1)
+        check_size(2 * size, size)
+        rising = np.arange(size) >= np.arange(size)[:, None]
+        return cls.of(np.vstack([rising, ~rising]), "stumps")
+
     @property
     def table(self) -> Array:
         """`[hypothesis, point]`, read-only."""
@@ -89,10 +98,11 @@ class Hypotheses:
 
     @cached_property
     def lies_on_a_line(self) -> bool:
-        """Whether these are the thresholds or the intervals, which order the points.
+        """Whether these are thresholds, intervals or stumps, which order the points.
 
         The cached value is among the attributes that checkpoints know a learner by. So
-        every `_on` must read it, whether or not the domain's order is stated.
+        every `_on` must read it, whether or not the domain's order is stated. For the
+        same reason, stumps that a user has written out stay a plain table.
         """
         if self.maker:
             return True

@@ -70,6 +70,7 @@ KINDS: Final[dict[str, Callable[..., Learner]]] = {
     "rotation": Rotation,
     "select": _select,
     "several": _several,
+    "stumps": ERM.stumps,
     "switches": Switches,
     "thresholds": ERM.thresholds,
     "tree": Tree,
