@@ -30,4 +30,5 @@ def test_cells(of, layout, only_excess):
     [("max_change", 1, False), ("a.max_change", 1, True), ("a.max_change", 2, False)],
 )
 def test_chain(of, layout, names_f):
-    assert resumed(Chain, xl.ERM.thresholds(3), of, layout)._needs.identity == names_f
+    method = resumed(Chain, xl.ERM.thresholds(3), of, layout)
+    assert method._route._needs.identity == names_f

@@ -1,4 +1,4 @@
-"""The chain method: ERM with two labels, over hypotheses on a line or on a tree.
+"""The chain method: ERM with two labels, over a tree, stumps or intervals.
 
 Points that no hypothesis tells apart form a *site*. A class of VC dimension 1 is a
 tree: its nodes are the hypotheses, and crossing an edge changes the label of one site.
@@ -14,9 +14,28 @@ The level is then a random walk on each branch that leaves t, and the branches a
 independent. So the work is polynomial in the sites and in m, and every term is
 positive.
 
-    method     `Chain`: which requests it serves, and their cost. Start here.
+Stumps and intervals have VC dimension 2, so they form no tree. But once one more number
+is fixed, the winner's *lead*, their conditions are again those of a walk along a line.
+
+    method     `Chain`: which requests it serves. Start here.
+    route      what it asks of the code for one sort of class
+    grid       adding a site to a table, for the walks along a line
+
+VC dimension 1:
+
     tree       finds the tree in a table of hypotheses
+    on_tree    its route: the work, and the quantities
     outward    `loo` and `train` on a chain, by walks that start at the winner
     inward     `true` and the stability quantities on any tree: which tables to compute
     tables     computing those tables
+
+Stumps and intervals:
+
+    shapes     finds them in a table of hypotheses
+    leads      what their routes share: the keys, and the sum over leads
+    corridor   the walk from level 0 to the lead, which both have
+    stumps     that walk round a cycle
+    intervals  that walk between two sides
+    sides      Kadane's walk along a side, on the tables of `planes`
+    costs      the work of all this
 """

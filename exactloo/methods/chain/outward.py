@@ -32,13 +32,14 @@ A step of a walk costs about m^3 / 12 multiplications. Thresholds on b sites nee
 
 from enum import IntEnum
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from exactloo.arithmetic.interface import Arithmetic, Masses
+from exactloo.arithmetic.interface import Masses
 from exactloo.base.column import Array
-from exactloo.jit.compiling import compiled, compiled_apart
+from exactloo.jit.compiling import compiled
+from exactloo.methods.chain.grid import Grid, Region
 from exactloo.methods.chain.tree import HypothesisTree
 from exactloo.methods.shared.backend import Backend, bare, dot
 from exactloo.runtime.runner import Runner
@@ -119,71 +120,6 @@ class Walks(NamedTuple):
         )
 
 
-class Grid(NamedTuple):
-    """The layout of the flat tables `[w, r]` and `[k, r]`, and their Poisson terms.
-
-    A row has `strips.width` spare entries at each end, so that a strip may overhang.
-    Those on the left are zeros. An entry with more than m examples may hold anything,
-    since it adds only to other such entries.
-    """
-
-    arithmetic: Arithmetic
-    strips: Any
-    m: int
-    pitch: int
-    poisson: Masses
-    """`[row * pitch + count]`: two rows for each site along the line, and then two for
-    the common cells."""
-    halt: Array
-
-    @compiled
-    def at(self, w: int, r: int) -> int:
-        return int(w * self.pitch + self.strips.width + r)
-
-    @compiled_apart
-    def convolve_site(
-        self, table: Masses, origin: int, spare: Masses, row: int, region: "Region"
-    ) -> None:
-        """Convolve the table at `origin` with a site's Poisson terms: in r, then w."""
-        strips = self.strips
-        poisson = self.poisson
-        right = row * self.pitch
-        wrong = (row ^ 1) * self.pitch
-        for w in range(region.rows_in_use):
-            first = region.slope * w
-            last = min(self.m - w, region.most_right)
-            for r in range(first, last + 1, strips.width):
-                terms = r - first + strips.width
-                place = self.at(w, r)
-                strip = dot(poisson, right, table, origin + place, 1, terms, strips)
-                strips.set_strip(spare, place, strip)
-            if self.halt[0]:
-                return
-        for w in range(region.rows):
-            first = region.slope * w
-            last = min(self.m - w, region.most_right)
-            top = min(w, region.rows_in_use - 1)
-            least = wrong + w - top  # The first Poisson term that meets a row in use.
-            for r in range(first, last + 1, strips.width):
-                start = self.at(top, r)
-                strip = dot(poisson, least, spare, start, self.pitch, top + 1, strips)
-                strips.set_strip(table, origin + self.at(w, r), strip)
-            if self.halt[0]:
-                return
-
-
-class Region(NamedTuple):
-    """The part of a table that `Grid.convolve_site` computes."""
-
-    rows: int
-    rows_in_use: int
-    """The rows that are not zeros beforehand."""
-    slope: int
-    """Row w starts at r = slope * w."""
-    most_right: int
-    """The largest r."""
-
-
 def run_walks(
     first: int,
     stop: int,
@@ -210,7 +146,7 @@ def run_walks(
         rows_in_use = 1
         for j in range(1, walks.lengths[walk] + 1):
             row = walks.first_rows[walk] + (j - 1) * walks.directions[walk]
-            region = Region(rows, rows_in_use, 1, most_right)
+            region = Region(rows, rows_in_use, 1, most_right, m)
             grid.convolve_site(tails, origin, spare, row, region)
             rows_in_use = rows
             floor = walks.floors[walk, j]
@@ -271,7 +207,7 @@ def join_sides(
                 if tail >= 0 and not grid.halt[0]:
                     _add_last_visit(origin, head, j, tail, walks, grid, excess, laws)
         if common_row >= 0:
-            whole = Region(m + 1, m + 1, 0, m)
+            whole = Region(m + 1, m + 1, 0, m, m)
             grid.convolve_site(sides, 0, laws.spare, common_row, whole)
         for k in range(m + 1):
             for r in range(m - k + 1):
