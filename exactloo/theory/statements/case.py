@@ -25,7 +25,6 @@ from exactloo.base.counting import choose, compositions, power
 from exactloo.base.exact import reduced
 from exactloo.base.sheet import Entry
 from exactloo.base.text import count_text
-from exactloo.methods.sequences import orders_of
 from exactloo.model.learners.contrived import Contrived
 from exactloo.model.learners.hypotheses import Hypotheses
 from exactloo.model.learners.learner import (
@@ -209,7 +208,10 @@ class SampleFits:
 
     def chance(self, sample: CellIndices) -> Fraction:
         """The probability of this sample, in any order if the learner ignores order."""
-        orders = 1 if self.spec.ordered else orders_of(Counter(sample).values())
+        orders = 1
+        if not self.spec.ordered:
+            repeats = math.prod(map(math.factorial, Counter(sample).values()))
+            orders = math.factorial(len(sample)) // repeats
         weight = math.prod(self.cells[cell].weight for cell in sample)
         return reduced(orders * weight, self.problem.total ** len(sample))
 
