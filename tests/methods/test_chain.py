@@ -151,7 +151,7 @@ def test_a_class_is_a_tree_just_if_it_shatters_no_two_points():
 @pytest.mark.parametrize(
     ("arguments", "options", "reason"),
     [
-        ((ramp(3)[0], xl.ERM.intervals(3), 5), {}, "two points are shattered"),
+        ((ramp(3)[0], xl.Histogram(), 5), {}, "two points are shattered"),
         ((ramp(3)[0], xl.ERM.thresholds(3, "random"), 5), {}, '"first" or "last"'),
         ((ramp(3)[0], xl.Neighbors(3), 5), {}, "as ERM does"),
         ((xl.Problem.from_weights([[1, 1, 1]]), xl.Majority(), 5), {}, "two labels"),

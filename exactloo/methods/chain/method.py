@@ -6,11 +6,12 @@ from typing import Final
 import numpy as np
 
 from exactloo.base.column import Array
+from exactloo.base.one_call import once_a_call
 from exactloo.jit.first_use import Compilation
 from exactloo.methods.chain.intervals import OnIntervals
 from exactloo.methods.chain.on_tree import OnTree
 from exactloo.methods.chain.route import Route
-from exactloo.methods.chain.shapes import Stumps, shape_of
+from exactloo.methods.chain.shapes import Shape, Stumps, shape_of
 from exactloo.methods.chain.stumps import OnStumps
 from exactloo.methods.chain.tree import HypothesisTree
 from exactloo.methods.shared.backend import Backend, run_passes
@@ -110,18 +111,11 @@ def _require_erm(request: Request) -> None:
 
 
 def _route_of(request: Request, layout: int) -> Route:
-    scores = request.spec.scores
-    weights = request.population.weights
-    assert scores
-    if scores.size * len(weights) > _MOST_LABELS:
-        raise Refusal("it compares the labels of all hypotheses, and they are too many")
-    table = scores.hypotheses()
-    if scores.ties == "last":
-        table = table[::-1]
-    tree = HypothesisTree.of(table, weights)
-    if tree is not None:
-        return OnTree(request, tree, layout)
-    shape = shape_of(table, weights)
+    # A table, or a search for a way out, asks about one class at many sizes.
+    key = _shape_of, *request.learners, request.population
+    shape = once_a_call(key, lambda: _shape_of(request))
+    if isinstance(shape, HypothesisTree):
+        return OnTree(request, shape, layout)
     if shape is None:
         raise Refusal(
             "it needs a class of VC dimension 1, such as thresholds, or else intervals "
@@ -136,3 +130,15 @@ def _route_of(request: Request, layout: int) -> Route:
     if isinstance(shape, Stumps):
         return OnStumps(request, shape)
     return OnIntervals(request, shape)
+
+
+def _shape_of(request: Request) -> HypothesisTree | Shape | None:
+    scores = request.spec.scores
+    weights = request.population.weights
+    assert scores
+    if scores.size * len(weights) > _MOST_LABELS:
+        raise Refusal("it compares the labels of all hypotheses, and they are too many")
+    table = scores.hypotheses()
+    if scores.ties == "last":
+        table = table[::-1]
+    return HypothesisTree.of(table, weights) or shape_of(table, weights)

@@ -77,8 +77,9 @@ def shape_of(table: Array, weights: Sequence[Sequence[int]]) -> Shape | None:
     Points of probability 0 are left out where that keeps the shape. It may not, since
     an interval of such points acts as an empty one in the middle of the list.
     """
+    table = table.astype(bool)
     possible = [x for x, row in enumerate(weights) if any(row)]
-    shape = _shape_on(table[:, possible], [weights[x] for x in possible])
+    shape = _shape_on(table.take(possible, axis=1), [weights[x] for x in possible])
     if shape is None and len(possible) < len(weights):
         return _shape_on(table, weights)
     return shape
@@ -88,7 +89,7 @@ def _shape_on(table: Array, weights: Sequence[Sequence[int]]) -> Shape | None:
     table = table[[first for first, *_ in _equal_rows(table)]]
     differs = table != table[0]
     groups = _equal_rows(differs.T)
-    differs = differs[:, [first for first, *_ in groups]]
+    differs = differs.take([first for first, *_ in groups], axis=1)
 
     def sites(order: Array, hypothesis: int) -> list[Site]:
         labels = table[hypothesis].tolist()
@@ -115,7 +116,7 @@ def _shape_on(table: Array, weights: Sequence[Sequence[int]]) -> Shape | None:
 def _equal_rows(bits: Array) -> list[list[int]]:
     """The numbers of the rows, in groups of equal rows, in order of appearance."""
     groups: dict[bytes, list[int]] = {}
-    for number, row in enumerate(np.packbits(bits, axis=1)):
+    for number, row in enumerate(np.packbits(np.ascontiguousarray(bits), axis=1)):
         groups.setdefault(row.tobytes(), []).append(number)
     return list(groups.values())
 
@@ -130,8 +131,8 @@ def _order_of_stumps(differs: Array) -> Array | None:
         return None
     order = np.argsort(differs.argmax(axis=0))
     flipped = np.tri(sites, k=-1, dtype=bool)
-    is_cycle = np.array_equal(differs[:, order], np.vstack([flipped, ~flipped]))
-    return order if is_cycle else None
+    cycle = np.vstack([flipped, ~flipped])
+    return order if np.array_equal(differs.take(order, axis=1), cycle) else None
 
 
 def _order_of_intervals(covers: Array) -> Array | None:
@@ -146,7 +147,7 @@ def _order_of_intervals(covers: Array) -> Array | None:
     order: Array = covers[lengths == 1].argmax(axis=1)
     if size != sites * (sites + 1) // 2 or len(order) != sites:
         return None
-    covers = covers[:, order]
+    covers = covers.take(order, axis=1)
     firsts = covers.argmax(axis=1)
     lasts = sites - 1 - covers[:, ::-1].argmax(axis=1)
     if not np.array_equal(lasts - firsts + 1, lengths):
