@@ -24,6 +24,9 @@ SHORT_ROW: Final = Price(floats=3.9, residues=2, steps=1)
 SHORT_ROW_TERM: Final = Price(floats=0.3, steps=3)
 """One term of a row's last strip, which is partly wasted."""
 
+FRESH_NUMBER: Final = Price(floats=1, residues=8, python=50)
+"""NumPy's work on one number of a new array, or of a chunk's sums."""
+
 
 class Count(NamedTuple):
     """The work of some loops."""

@@ -104,7 +104,7 @@ class ByLeads(ABC, Generic[Kind]):
         outcomes = self.shape.size * self.keys
         units = count.units() | {
             # Each lead has new arrays, and each chunk's sums are merged.
-            prices.TABLE_RESULT: leads * (sum(numbers) // (4 * tried) + 2 * outcomes),
+            costs.FRESH_NUMBER: leads * (sum(numbers) // (4 * tried) + 2 * outcomes),
             prices.POISSON_TERM: self.sites * (self.m + 1),
         }
         return PassSize(
