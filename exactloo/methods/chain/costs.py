@@ -127,7 +127,8 @@ def _of_crossing(length: int, lead: int, widest: int) -> Count:
 
     rows = passes(2) // 2 + 4 * length
     row_terms = _simplex(3, length, heights) // 2
-    products = row_terms + widest * _simplex(4, length, heights) // 2
+    # These are counted half as much again, since each term is on another plane.
+    products = row_terms + widest * _simplex(4, length, heights) * 3 // 4
     return Count(products, rows + widest * passes(3) // 2, rows, row_terms)
 
 

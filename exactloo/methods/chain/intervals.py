@@ -32,7 +32,7 @@ from exactloo.methods.chain.corridor import (
 )
 from exactloo.methods.chain.grid import Grid
 from exactloo.methods.chain.leads import ByLeads, Found
-from exactloo.methods.chain.planes import Series
+from exactloo.methods.chain.planes import Arena, Series
 from exactloo.methods.chain.shapes import Intervals
 from exactloo.methods.chain.sides import (
     LEFT,
@@ -64,8 +64,12 @@ class OnIntervals(ByLeads[Intervals]):
             reach=sites,
         )
 
+    @cached_property
+    def _arena(self) -> Arena:
+        return Arena()
+
     def add_lead(self, backend: Backend, grid: Grid, lead: int, found: Found) -> None:
-        sides = Sides.of(backend, grid, self.steps, self.sites, lead)
+        sides = Sides.of(backend, self._arena, grid, self.steps, self.sites, lead)
         corridor = Corridor.of(backend, grid, self._gaps, lead)
         if lead:
             backend.call(find_stretches, corridor)

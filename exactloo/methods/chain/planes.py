@@ -6,6 +6,7 @@ array, and a plane is known by the place of its entry `[0, 0]`. Adding to that p
 shifts the plane: by `pitch` for one more example, and by 1 for the next key.
 """
 
+import threading
 from typing import Any, NamedTuple
 
 from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
@@ -25,6 +26,21 @@ class Series(NamedTuple):
     step: int
 
 
+class Arena(threading.local):
+    """A thread's memory for planes. New pages can take as long as the work on them."""
+
+    _array: Array | None = None
+
+    def zeros(self, backend: Backend, size: int) -> Masses:
+        """A flat array, which takes the place of this thread's last one."""
+        if self._array is None or len(self._array) < size:
+            self._array = None  # Freed first, so that two are never held.
+            self._array = backend.empty(size)
+        else:
+            self._array[:size] = 0
+        return backend.view(self._array[:size])
+
+
 class Planes(NamedTuple):
     """Row n uses the keys up to n * `widest`. Around those, it is zeros."""
 
@@ -42,20 +58,37 @@ class Planes(NamedTuple):
 
     @classmethod
     def of(
-        cls, backend: Backend, grid: Grid, count: int, most: int, widest: int
+        cls,
+        backend: Backend,
+        arena: Arena,
+        grid: Grid,
+        count: int,
+        most: int,
+        widest: int,
     ) -> "Planes":
         width = grid.strips.width
         # A row has room for the key of one more example, and for a strip's overhang at
         # each end. Odd numbers of strips spread a column over the sets of a cache.
         pitch = width * (((most + 1) * widest // width + 3) | 1)
         rows = (most + 1) | 1
-        numbers = backend.flat(backend.empty(count, rows, pitch))
+        numbers = arena.zeros(backend, count * rows * pitch)
         given = numbers, most, widest, pitch, rows * pitch, grid.halt
         return cls(grid.arithmetic, grid.strips, *given)
 
     @compiled
     def plane(self, number: int) -> int:
         return int(number * self.size + self.strips.width)
+
+    @compiled
+    def terms_behind(self, n: int, key: int, step: int) -> int:
+        """For how many t the strip at `[n - 2 t, key - step t]` has a key in use."""
+        last = n // 2
+        narrowing = 2 * self.widest - step
+        if narrowing:
+            last = min(last, (n * self.widest - key) // narrowing)
+        if step:
+            last = min(last, (key + self.strips.width - 1) // step)
+        return last + 1
 
     @compiled_apart
     def clear_plane(self, plane: int, last: int) -> None:
@@ -96,24 +129,16 @@ class Planes(NamedTuple):
         numbers = self.numbers
         step = series.step
         stride = 2 * self.pitch + step - climb
-        narrowing = 2 * self.widest - step
         # From here on, n and the key are those that the first term reads.
         target += series.first * (2 * self.pitch + step)
         source += series.first * climb
         first = series.origin + series.first
         for n in range(least, last - 2 * series.first + 1):
             row = n * self.pitch
-            top = n * self.widest
-            for key in range(0, top + 1, strips.width):
-                further = (n - least) // 2
-                if narrowing:
-                    further = min(further, (top - key) // narrowing)
-                if step:
-                    further = min(further, (key + strips.width - 1) // step)
+            for key in range(0, n * self.widest + 1, strips.width):
+                terms = min(self.terms_behind(n, key, step), (n - least) // 2 + 1)
                 start = source + row + key
-                strip = dot(
-                    series.terms, first, numbers, start, stride, further + 1, strips
-                )
+                strip = dot(series.terms, first, numbers, start, stride, terms, strips)
                 strips.add_strip(numbers, target + row + key, strip)
             if self.halt[0]:
                 return

@@ -32,7 +32,7 @@ from typing import Final, NamedTuple
 from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.methods.chain.grid import Grid
 from exactloo.methods.chain.leads import KeySteps
-from exactloo.methods.chain.planes import Planes, Series
+from exactloo.methods.chain.planes import Arena, Planes, Series
 from exactloo.methods.shared.backend import Backend, dot
 
 LEFT, RIGHT = range(2)
@@ -55,12 +55,18 @@ class Sides(NamedTuple):
 
     @classmethod
     def of(
-        cls, backend: Backend, grid: Grid, steps: KeySteps, sites: int, lead: int
+        cls,
+        backend: Backend,
+        arena: Arena,
+        grid: Grid,
+        steps: KeySteps,
+        sites: int,
+        lead: int,
     ) -> "Sides":
         most = grid.m - lead
         heights = min(lead, most // 2) + 1
         count = _SCRATCH + 4 * (sites + 1) + 4 * heights + most // 2 + 1
-        planes = Planes.of(backend, grid, count, most, max(steps))
+        planes = Planes.of(backend, arena, grid, count, most, max(steps))
         return cls(grid, planes, steps, sites, lead, heights)
 
     @compiled
@@ -95,8 +101,9 @@ def walk_side(sides: Sides, side: int, starts_apart: bool) -> None:
     cap = sides.lead + edge
     reaches_cap = 2 * cap <= most
     on_cap = planes.plane(_ON_CAP)
-    for number in range(4):
-        _clear_stack(sides, sides.stack(number // 2, number % 2))
+    for number in range(4 * sides.heights):  # The stacks follow one another.
+        height = number % sides.heights
+        planes.clear_plane(sides.stack(0, 0) + number * planes.size, most - 2 * height)
     first = int(starts_apart)
     planes.numbers[sides.side_law(side, 0, first)] = one
     planes.numbers[sides.stack(first, 0)] = one
@@ -143,17 +150,28 @@ def walk_side_without_lead(sides: Sides, side: int) -> None:
 @compiled_apart
 def _cross(sides: Sides, stack: int, site: int, cap: int, step: int) -> None:
     """Add a site to a stack, and keep 0 <= u < cap. This fills the raised stack too."""
-    add_ones(sides, stack, sides.heights, site)
-    _clear_stack(sides, stack)
-    for height in range(min(cap, sides.heights)):
-        add_zeros(sides, stack + height * sides.planes.size, site, height, step)
-
-
-@compiled_apart
-def _clear_stack(sides: Sides, stack: int) -> None:
     planes = sides.planes
-    for height in range(sides.heights):
-        planes.clear_plane(stack + height * planes.size, planes.most - 2 * height)
+    strips = planes.strips
+    numbers = planes.numbers
+    poisson = sides.grid.poisson
+    zeros = 2 * site * sides.grid.pitch
+    raised = sides.raised()
+    stride = 2 * planes.pitch + step - planes.size
+    add_ones(sides, stack, sides.heights, site)
+    if cap < sides.heights:
+        planes.clear_plane(stack + cap * planes.size, planes.most - 2 * cap)
+    # Zeros keep n + 2 u as it is. The rows of one such diagonal fit in the cache.
+    for diagonal in range(planes.most + 1):
+        for u in range(min(cap, diagonal // 2 + 1)):
+            n = diagonal - 2 * u
+            row = u * planes.size + n * planes.pitch
+            for key in range(0, n * planes.widest + 1, strips.width):
+                terms = planes.terms_behind(n, key, step)
+                start = raised + row + key
+                strip = dot(poisson, zeros, numbers, start, stride, terms, strips)
+                strips.set_strip(numbers, stack + row + key, strip)
+        if planes.halt[0]:
+            return
 
 
 @compiled_apart
@@ -167,11 +185,11 @@ def add_ones(sides: Sides, stack: int, heights: int, site: int) -> None:
     raised = sides.raised()
     for n in range(planes.most + 1):
         row = n * planes.pitch
-        for place in range(row, row + n * planes.widest + 1, strips.width):
-            for u in range((planes.most - n) // 2 + 1):
-                h = min(u, heights - 1)
+        for u in range((planes.most - n) // 2 + 1):
+            h = min(u, heights - 1)
+            first = ones + u - h
+            for place in range(row, row + n * planes.widest + 1, strips.width):
                 start = stack + h * planes.size + place
-                first = ones + u - h
                 strip = dot(poisson, first, numbers, start, planes.size, h + 1, strips)
                 strips.set_strip(numbers, raised + u * planes.size + place, strip)
         if planes.halt[0]:
