@@ -68,13 +68,14 @@ def add_stumps(corridor: Corridor, found: Found) -> None:
     wrong = corridor.most
     right = wrong + lead
     for winner in range(2 * sites):
-        # The floor of the complement, which is listed first for the later winners.
+        # The complement's own floor: it wins ties against the later winners.
         floor = winner // sites
         if lead < floor or corridor.grid.halt[0]:
             return
         start_at(corridor, winner)
         find_law(corridor, winner, winner + sites, wrong)
         for row in range(corridor.law_rows()):
+            # A row that would have fewer than no survivors is empty.
             survivors = max(lead + row - SHORTFALL, 0)
             if row == NO_SURVIVORS or lead == floor:
                 survivors = 0
