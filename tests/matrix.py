@@ -258,6 +258,15 @@ def is_chain(learner, problem):
     return kind in chains and ties != "random" and problem != "three labels"
 
 
+def is_walked(learner, problem, of):
+    """Whether `chain` serves it at dimension 2. As listed, "erm" is stumps on two sites."""
+    walked = {"intervals first", "intervals last"}
+    if problem == "two labels":
+        walked.add("erm first")
+    is_served = of not in ESTIMATORS and CHANGES.isdisjoint(of)
+    return learner in walked and is_served and problem != "three labels"
+
+
 def is_plain(problem, of):
     """With three labels, two fits may disagree and both be wrong."""
     return problem != "three labels" or SQUARES.isdisjoint(of)
@@ -281,7 +290,11 @@ APPLIES = {
         has_scores(learner) and set(of) <= {"true", *CHANGES} and is_plain(problem, of)
     ),
     "chain": lambda learner, problem, of, sizes: (
-        is_chain(learner, problem) and chain_gives(of) and not sizes
+        not sizes
+        and (
+            (is_chain(learner, problem) and chain_gives(of))
+            or is_walked(learner, problem, of)
+        )
     ),
 }
 

@@ -26,8 +26,9 @@ Decorator: TypeAlias = Callable[[Command], Command]
 FORMATS = ("text", "csv", "json", "markdown", "latex")
 NUMBERS = ("fractions", "decimals", "both")
 LEARNER_HELP = (
-    "majority, histogram, thresholds, intervals, erm:hypotheses=FILE, neighbors:k=3, "
-    "tree:max_depth=2, naive_bayes:alpha=1, gibbs:hypotheses=FILE,base=1/2, "
+    "majority, histogram, thresholds, stumps, intervals, erm:hypotheses=FILE, "
+    "neighbors:k=3, tree:max_depth=2, naive_bayes:alpha=1, "
+    "gibbs:hypotheses=FILE,base=1/2, "
     "least_squares:features=0,1,2 or select:learners=majority+histogram,by=loo. "
     "Parameters follow a colon, as in histogram:ties=random. FILE.py:NAME runs that "
     "file for your own rule. For several learners, repeat the option with names: "
