@@ -99,6 +99,24 @@ TABLE_PRODUCT: Final = Price(floats=0.111, residues=1.25, steps=1, rationals=0.1
 TABLE_RESULT: Final = Price(floats=1, residues=6, steps=8, rationals=0.8)
 """One number that such a convolution writes, or that is copied."""
 
+SHORT_PRODUCT: Final = Price(floats=0.05, residues=0.36, steps=0.7, rationals=0.1)
+"""One multiplication in a convolution of short rows."""
+
+SHORT_RESULT: Final = Price(floats=0.42, residues=5.5)
+"""One number that such a convolution writes."""
+
+SHORT_ROW: Final = Price(floats=3.9, residues=2, steps=1)
+"""Starting a row of those numbers."""
+
+SHORT_ROW_TERM: Final = Price(floats=0.3, steps=3)
+"""One term of a row's last strip, which is partly wasted."""
+
+FRESH_NUMBER: Final = Price(floats=1, residues=8, python=50)
+"""NumPy's work on one number of a new array, or of a chunk's sums."""
+
+SHAPE_LABEL: Final = Price(once=70)
+"""One label of a class of stumps or intervals, in finding the class's shape."""
+
 SERIES_TERM: Final = Price(floats=3, residues=5, steps=5, rationals=0.05)
 """Adding one count vector's term to a generating function."""
 

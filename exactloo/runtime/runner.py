@@ -131,16 +131,20 @@ class Runner:
         *,
         local: bool = False,
         brief: bool = False,
+        most_threads: int | None = None,
     ) -> Partial:
         """Run a job's chunks, and return their merged result.
 
         The job is this share of the current stage. A `local` job takes longer to send
         than to run, so it stays on this machine even if there is an executor. A `brief`
-        job would gain less from threads than it takes to start them.
+        job would gain less from threads than it takes to start them. `most_threads` is
+        for a job whose threads each need much memory.
         """
         options = replace(self.options, executor=None) if local else self.options
         if brief and options.executor is None:
             options = replace(options, workers=0)
+        if most_threads is not None:
+            options = replace(options, workers=min(options.workers, most_threads))
         checkpoint = self._checkpoint
         key = next(self._step_keys)
         start = time.monotonic()

@@ -211,6 +211,21 @@ def test_threads_change_no_bit_and_progress_rises_to_1(kind):
 
 
 @KINDS
+def test_threads_together_stay_within_the_memory_limit(kind, monkeypatch):
+    arguments = *ramp(kind, 12), 44
+    memory = xl.plan(*arguments, exact=False).memory
+    monkeypatch.setattr("exactloo.methods.chain.leads.MOST_BYTES", 2 * memory)
+    counts = []
+
+    def count_threads(share):
+        names = [thread.name for thread in threading.enumerate()]
+        counts.append(sum(name.startswith("exactloo") for name in names))
+
+    chain(*arguments, exact=False, workers=8, progress=count_threads)
+    assert 2 <= max(counts) <= 3
+
+
+@KINDS
 def test_a_first_use_as_python_gives_the_bits_of_machine_code(kind, monkeypatch):
     call = partial(chain, *ramp(kind, 3), 18, ("loo", "true"), exact=False)
     expected = call()

@@ -8,6 +8,7 @@ import pytest
 import exactloo as xl
 from exactloo.methods import squares
 from exactloo.methods.cells import costs, series
+from exactloo.methods.chain import leads
 from exactloo.methods.shared import enumeration
 from exactloo.runtime import runner
 from exactloo.simulation import job
@@ -55,6 +56,8 @@ KINDS = CALLS | {
     "cells residues": law(xl.Histogram(), 36, "loo", LONG, method="cells"),
     "chain": law(xl.ERM.thresholds(3), 9, problem=LONG, method="chain"),
     "chain residues": law(xl.ERM.thresholds(3), 36, "loo", LONG, method="chain"),
+    "stumps": law(xl.ERM.stumps(3, "last"), 7, problem=LONG, method="chain"),
+    "intervals": law(xl.ERM.intervals(3), 6, problem=LONG, method="chain"),
     "permuted": law(xl.Neighbors(3), None, "loo", NULL),
     "bootstrap": law(xl.Neighbors(3), 5, "b632-true"),
     "table": table,
@@ -70,7 +73,7 @@ STORED = [
     "cells residues",
     "table",
 ]
-STORED += ["chain", "chain residues", "permuted", "bootstrap"]
+STORED += ["chain", "chain residues", "stumps", "intervals", "permuted", "bootstrap"]
 
 
 @pytest.fixture
@@ -82,7 +85,7 @@ def chunks_run(monkeypatch):
             seen.append(result[1])
             yield result
 
-    for module in enumeration, squares, series, runner:
+    for module in enumeration, squares, series, leads, runner:
         monkeypatch.setattr(module, "chunks_for", lambda nanoseconds: 7)
     monkeypatch.setattr(runner, "results_of", counting)
     return seen

@@ -133,6 +133,7 @@ def find_stretches(corridor: Corridor) -> None:
 
 @compiled
 def _walk_before(corridor: Corridor, start: int, sites: int) -> None:
+    """The first table is for `before`, and the second for `touched`."""
     grid = corridor.grid
     gaps = corridor.gaps
     tables = corridor.tables
@@ -144,11 +145,11 @@ def _walk_before(corridor: Corridor, start: int, sites: int) -> None:
         floor = gaps.floors[gap]
         ceiling = corridor.lead - gaps.drops[gap]
         region = _region(corridor, length, min(corridor.lead, 1))
-        grid.convolve_site(tables, 0, corridor.spare, gaps.rows[gap - 1], region)
+        row = gaps.rows[gap - 1]
+        grid.convolve_site(tables, 0, corridor.spare, row, region)
         if corridor.can_cross():
-            row = gaps.rows[gap - 1]
             grid.convolve_site(tables, touched, corridor.spare, row, region)
-            if ceiling >= 0:
+            if ceiling >= 0:  # The walks on the ceiling join the touched ones.
                 for w in range(min(region.rows, region.most_right - ceiling + 1)):
                     place = grid.at(w, w + ceiling)
                     tables[touched + place] += tables[place]
@@ -278,9 +279,8 @@ def _set_to_cores(
     stretches = corridor.stretches
     laws = corridor.laws
     most = corridor.most
-    for place in range(
-        corridor.law_row(law, 0), corridor.law_row(law + 1, 0) - strips.width
-    ):
+    stop = corridor.law_row(law + 1, 0) - strips.width
+    for place in range(corridor.law_row(law, 0), stop):
         laws[place] = grid.arithmetic.zero()
     drop = corridor.gaps.drops[gap] if kind == _CORE else 0
     for visit in range(start, gap):

@@ -4,28 +4,17 @@ Each loop nest covers a simplex, or the slice of one that a bound on the level l
 So its count is a binomial coefficient, or the difference of two.
 """
 
+from functools import lru_cache
 from math import comb
 from typing import Final, NamedTuple
 
-from exactloo.runtime.prices import Price
+from exactloo.runtime import prices
 
 _WIDTH: Final = 8
 """The widest strip."""
 
-SHORT_PRODUCT: Final = Price(floats=0.05, residues=0.36, steps=0.7, rationals=0.1)
-"""One multiplication in a convolution of short rows."""
-
-SHORT_RESULT: Final = Price(floats=0.42, residues=5.5)
-"""One number that such a convolution writes."""
-
-SHORT_ROW: Final = Price(floats=3.9, residues=2, steps=1)
-"""Starting a row of those numbers."""
-
-SHORT_ROW_TERM: Final = Price(floats=0.3, steps=3)
-"""One term of a row's last strip, which is partly wasted."""
-
-FRESH_NUMBER: Final = Price(floats=1, residues=8, python=50)
-"""NumPy's work on one number of a new array, or of a chunk's sums."""
+_COUNTS_KEPT: Final = 1024
+"""A count depends on no weight, so a sweep over problems asks for the same ones."""
 
 
 class Count(NamedTuple):
@@ -42,12 +31,12 @@ class Count(NamedTuple):
     def times(self, factor: int) -> "Count":
         return Count(*(factor * each for each in self))
 
-    def units(self) -> dict[Price, int]:
+    def units(self) -> dict[prices.Price, int]:
         return {
-            SHORT_PRODUCT: self.products,
-            SHORT_RESULT: self.results,
-            SHORT_ROW: self.rows,
-            SHORT_ROW_TERM: self.row_terms,
+            prices.SHORT_PRODUCT: self.products,
+            prices.SHORT_RESULT: self.results,
+            prices.SHORT_ROW: self.rows,
+            prices.SHORT_ROW_TERM: self.row_terms,
         }
 
 
@@ -61,6 +50,7 @@ def _simplex(dimension: int, side: int, slice_: int | None = None) -> int:
     return points if slice_ is None else points - _simplex(dimension, side - slice_)
 
 
+@lru_cache(_COUNTS_KEPT)
 def of_stumps(sites: int, m: int, lead: int) -> Count:
     side = (m - lead) // 2 + 1
     steps = 2 * sites * sites
@@ -72,6 +62,7 @@ def of_stumps(sites: int, m: int, lead: int) -> Count:
     )
 
 
+@lru_cache(_COUNTS_KEPT)
 def of_intervals(sites: int, m: int, lead: int, widest: int) -> Count:
     """`widest` is the most that one example adds to the key."""
     length = m - lead + 1
@@ -144,12 +135,14 @@ def _of_winner(length: int, lead: int, widest: int) -> Count:
 
 
 def corridor_numbers(gaps: int, sites: int, m: int, lead: int) -> int:
+    """The numbers that `Corridor.of` allocates."""
     side = (m - lead) // 2 + 1
     series = 5 * gaps * (sites + 1) + sites * (side + 3)
     return series * (side + 2 * _WIDTH) + 3 * side * (m + 3 * _WIDTH)
 
 
 def sides_numbers(sites: int, m: int, lead: int, widest: int) -> int:
+    """The numbers that `Sides.of` allocates."""
     length = m - lead + 1
     planes = 4 * sites + 4 * min(lead + 1, length // 2) + length // 2 + 8
     return planes * length * (length * widest + 3 * _WIDTH)

@@ -169,11 +169,13 @@ def _add_without_lead(sides: Sides, empty_wins_ties: bool, found: Found) -> None
     most = planes.most
     for side in range(2):
         walk_side_without_lead(sides, side)
-    # The empty interval's left side has all of the sites, or none.
+    # The empty interval wins. The sites that would win a tie against it are its left
+    # side, which is thus all of them or none.
     before = 0 if empty_wins_ties else sites
     left = sides.side_law(LEFT, before, 0)
     right = sides.side_law(RIGHT, sites - before, 0)
     planes.add_joined(found.masses, 0, left, right, 0, most)
+    # Or one of those sites wins: the first with as many ones as zeros.
     winner = 1
     product = planes.plane(0)
     for site in range(before):
@@ -182,4 +184,4 @@ def _add_without_lead(sides: Sides, empty_wins_ties: bool, found: Found) -> None
         add_zeros(sides, product, site, 0, sides.steps.excess)
         right = sides.side_law(RIGHT, sites - site - 1, 0)
         planes.add_joined(found.masses, winner * found.pitch, product, right, 0, most)
-        winner += sites - site
+        winner += sites - site  # Past the intervals that start at this site.

@@ -25,6 +25,7 @@ from exactloo.methods.shared.needs import needs_only_excess
 from exactloo.model.request import Request
 from exactloo.model.statistics import HELD_OUT_ERROR, TRAINING_ERROR, TRUE_ERROR
 from exactloo.runtime import prices
+from exactloo.runtime.options import MOST_BYTES
 from exactloo.runtime.runner import Runner, chunks_for
 
 Kind = TypeVar("Kind", Stumps, Intervals)
@@ -34,6 +35,10 @@ _LEADS_TRIED: Final = 8
 
 _SUMS_HELD: Final = 12
 """About how many chunks' sums are in memory at once, waiting or being merged."""
+
+_PASS_NANOSECONDS: Final = 1_500_000
+_LEAD_NANOSECONDS: Final = 100_000
+"""The Python around the kernels: in each pass, and at each of its leads."""
 
 
 class KeySteps(NamedTuple):
@@ -94,7 +99,7 @@ class ByLeads(ABC, Generic[Kind]):
         """From a few leads, evenly spaced."""
         first = self.leads.start
         step = self.leads.step
-        leads = (self.m - first) // step + 1
+        leads = (self.m - first) // step + 1  # `len` would overflow at a huge m.
         tried = min(leads, _LEADS_TRIED)
         middles = (leads * (2 * part + 1) // (2 * tried) for part in range(tried))
         some = [first + step * middle for middle in middles]
@@ -104,14 +109,15 @@ class ByLeads(ABC, Generic[Kind]):
         outcomes = self.shape.size * self.keys
         units = count.units() | {
             # Each lead has new arrays, and each chunk's sums are merged.
-            costs.FRESH_NUMBER: leads * (sum(numbers) // (4 * tried) + 2 * outcomes),
+            prices.FRESH_NUMBER: leads * (sum(numbers) // (4 * tried) + 2 * outcomes),
             prices.POISSON_TERM: self.sites * (self.m + 1),
+            prices.SHAPE_LABEL: self.shape.size * self.sites,
         }
         return PassSize(
             products=count.products,
             units=units,
-            numbers=max(numbers) + _SUMS_HELD * outcomes,
-            overhead=1_500_000 + 100_000 * leads,
+            numbers=max(self.numbers(first), *numbers) + _SUMS_HELD * outcomes,
+            overhead=_PASS_NANOSECONDS + leads * _LEAD_NANOSECONDS,
             # If the key has two digits, most pairs of them are impossible.
             rows=outcomes if max(self.steps) <= 1 else outcomes // 4,
         )
@@ -159,11 +165,15 @@ class ByLeads(ABC, Generic[Kind]):
 
         # The work depends much on the lead. Sorting by reversed digits spreads it
         # evenly over the chunks, and over the progress bar.
-        leads = [self.leads[i] for i in sorted(range(len(self.leads)), key=_reversed)]
+        order = sorted(range(len(self.leads)), key=_reversed_digits)
+        leads = [self.leads[i] for i in order]
         chunks = min(chunks_for(nanoseconds), len(leads))
         on_threads = backend.compiled and chunks > 1
         job = _LeadJob(summed, leads, backend.arithmetic, chunks, on_threads)
-        masses = runner.run(job, local=True)
+        # Each thread has tables of its own, and the plan allows for one thread's.
+        thread_bytes = self.size.numbers * backend.empty(1).nbytes
+        most_threads = max(MOST_BYTES // thread_bytes, 1)
+        masses = runner.run(job, local=True, most_threads=most_threads)
         flat = masses.reshape(-1, *masses.shape[2:])
         return backend.probabilities(flat, Fraction(1), [m])
 
@@ -177,7 +187,7 @@ class Found(NamedTuple):
     steps: KeySteps
 
 
-def _reversed(number: int) -> str:
+def _reversed_digits(number: int) -> str:
     return f"{number:b}"[::-1]
 
 

@@ -71,9 +71,16 @@ class Planes(NamedTuple):
         # each end. Odd numbers of strips spread a column over the sets of a cache.
         pitch = width * (((most + 1) * widest // width + 3) | 1)
         rows = (most + 1) | 1
-        numbers = arena.zeros(backend, count * rows * pitch)
-        given = numbers, most, widest, pitch, rows * pitch, grid.halt
-        return cls(grid.arithmetic, grid.strips, *given)
+        return cls(
+            arithmetic=grid.arithmetic,
+            strips=grid.strips,
+            numbers=arena.zeros(backend, count * rows * pitch),
+            most=most,
+            widest=widest,
+            pitch=pitch,
+            size=rows * pitch,
+            halt=grid.halt,
+        )
 
     @compiled
     def plane(self, number: int) -> int:
