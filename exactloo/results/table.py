@@ -67,6 +67,8 @@ class MonteCarlo(NamedTuple):
                 error = unseen * width**2
             case "std":
                 error = math.sqrt(unseen) * width
+            case "mse":
+                error = unseen * width * (width + 2 * math.sqrt(value))
             case "rms":
                 error = math.hypot(value, math.sqrt(unseen) * width) - value
             case _:

@@ -11,6 +11,7 @@ from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import to_fraction, to_probability
 from exactloo.model.quantity_names import in_lower_case, operands_of
 from exactloo.results.distribution import Distribution
+from exactloo.results.moments import Summarised
 from exactloo.results.table import TableValue
 
 FORMS: Final = {
@@ -18,6 +19,7 @@ FORMS: Final = {
     "var": ["quantity"],
     "std": ["quantity"],
     "rms": ["quantity"],
+    "mse": ["quantity"],
     "cov": ["quantity, quantity"],
     "corr": ["quantity, quantity"],
     "cdf": ["quantity, t"],
@@ -28,7 +30,7 @@ FORMS: Final = {
 }
 """The functions that a column may use, each with the lists of arguments that it
 takes."""
-_MOMENTS: Final = ("mean", "var", "std", "rms", "cov", "corr")
+_MOMENTS: Final = ("mean", "var", "std", "rms", "mse", "cov", "corr")
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class TableColumn:
             value = dict(result.pmf)
         elif self.function == "pmf":
             value = result.prob(**{self.names[0]: self.number})
+        elif self.function == "mse":
+            value = result._answer(_mean_square(result, *self.names))
         elif self.number is None:
             value = getattr(result, self.function)(*self.names)
         else:
@@ -101,6 +105,11 @@ class TableColumn:
         if is_signed_mean and isinstance(result, Distribution):
             return float(abs(result.marginal(*self.names)).mean())
         return 0.0
+
+
+def _mean_square(result: Summarised, name: str) -> Fraction:
+    index = result._index(name)
+    return result._variance(index) + result._mean(index) ** 2
 
 
 def column_named(text: object) -> TableColumn:

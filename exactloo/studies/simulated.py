@@ -111,6 +111,8 @@ def _estimate(column: TableColumn, values: list[Array]) -> TableValue:
             return _covariance(x, values[-1])
         case "std":
             return _root(_covariance(x, x))
+        case "mse":
+            return _mean(x * x)
         case "rms":
             return _root(_mean(x * x))
         case "corr":
