@@ -26,14 +26,18 @@ if TYPE_CHECKING:
     from exactloo.model.learners.tree import Tree
     from exactloo.model.problem import Problem
     from exactloo.model.sample import Sample
+    from exactloo.results.curve import Curve
     from exactloo.results.distribution import Distribution
     from exactloo.results.loading import load
     from exactloo.results.moments import Moments
     from exactloo.results.permutation_test import PermutationTest
     from exactloo.results.plan import Plan
     from exactloo.results.table import Table
+    from exactloo.results.worst_case import WorstCase
+    from exactloo.studies.curve import curve
     from exactloo.studies.table import table
     from exactloo.studies.verify import verify
+    from exactloo.studies.worst_case import worst_case
     from exactloo.theory.rates import Rate, rate
     from exactloo.theory.statements.calls import check, claims
     from exactloo.theory.statements.results import Check
@@ -46,6 +50,7 @@ __all__ = [
     "ERM",
     "Check",
     "CountRule",
+    "Curve",
     "Distribution",
     "ExactlooError",
     "ExactlooWarning",
@@ -68,10 +73,12 @@ __all__ = [
     "TooLarge",
     "Tree",
     "Verdict",
+    "WorstCase",
     "bounds",
     "check",
     "claims",
     "constructions",
+    "curve",
     "distribution",
     "instability",
     "load",
@@ -87,12 +94,14 @@ __all__ = [
     "validate",
     "validate_mean",
     "verify",
+    "worst_case",
 ]
 
 # Names load on first use, so that `exactloo --help` imports nothing heavy.
 _HOMES = {
     "Check": "theory.statements.results",
     "CountRule": "model.learners.rules",
+    "Curve": "results.curve",
     "Distribution": "results.distribution",
     "ERM": "model.learners.erm",
     "ExactlooError": "base.errors",
@@ -116,8 +125,10 @@ _HOMES = {
     "TooLarge": "base.errors",
     "Tree": "model.learners.tree",
     "Verdict": "validation.verdict",
+    "WorstCase": "results.worst_case",
     "check": "theory.statements.calls",
     "claims": "theory.statements.calls",
+    "curve": "studies.curve",
     "distribution": "api.distribution",
     "instability": "api.instability",
     "load": "results.loading",
@@ -132,6 +143,7 @@ _HOMES = {
     "validate": "validation.validate",
     "validate_mean": "validation.validate",
     "verify": "studies.verify",
+    "worst_case": "studies.worst_case",
 }
 _MODULES = {"bounds", "constructions", "testing"}
 

@@ -26,7 +26,7 @@ import gc
 import click
 
 from exactloo import __version__
-from exactloo.cli import commands
+from exactloo.cli import commands, polynomials
 from exactloo.cli.reporting import ReportingGroup
 
 
@@ -59,5 +59,7 @@ main.add_command(commands.simulate)
 main.add_command(commands.validate)
 main.add_command(commands.check)
 main.add_command(commands.claims)
+main.add_command(polynomials.worst_case)
+main.add_command(polynomials.curve)
 main.add_command(commands.table)
 main.add_command(commands.verify)

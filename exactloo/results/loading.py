@@ -1,18 +1,22 @@
-"""`load`: reading a saved distribution or table back."""
+"""`load`: reading a saved result back."""
 
 import os
 from collections.abc import Callable
-from typing import Any, Final
+from typing import Any, Final, TypeAlias
 
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.output_files import check_not_reserved, to_path
 from exactloo.results.checksum import read_saved
+from exactloo.results.curve import Curve, curve_from
 from exactloo.results.distribution import Distribution
 from exactloo.results.saved import law_from, request_from
 from exactloo.results.table import Table, table_from
+from exactloo.results.worst_case import WorstCase, worst_case_from
+
+Saved: TypeAlias = Distribution | Table | WorstCase | Curve
 
 
-def load(path: str | os.PathLike[str]) -> Distribution | Table:
+def load(path: str | os.PathLike[str]) -> Saved:
     """The result that `save` wrote to this file. Nothing in the file is run."""
     file = to_path(path)
     check_not_reserved(file)
@@ -48,7 +52,9 @@ def _distribution(data: dict[str, Any]) -> Distribution:
     return result
 
 
-_KINDS: Final[dict[str, Callable[[dict[str, Any]], Distribution | Table]]] = {
+_KINDS: Final[dict[str, Callable[[dict[str, Any]], Saved]]] = {
     "distribution": _distribution,
     "table": table_from,
+    "worst case": worst_case_from,
+    "curve": curve_from,
 }

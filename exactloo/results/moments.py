@@ -91,7 +91,7 @@ class Summarised(ABC):
                     message += spelt(exact=True)
                 raise ExactlooError(message)
         covariance = self._covariance(first, second)
-        size = _root(covariance**2 / spread)
+        size = root_of(covariance**2 / spread)
         if covariance < 0:
             size = type(size)(-size)  # A `Rounded` stays one.
         return self._answer(size)
@@ -104,10 +104,10 @@ class Summarised(ABC):
         return self._covariance(index, index)
 
     def _std(self, index: int) -> Fraction | float:
-        return _root(self._variance(index))
+        return root_of(self._variance(index))
 
     def _rms(self, index: int) -> Fraction | float:
-        return _root(self._variance(index) + self._mean(index) ** 2)
+        return root_of(self._variance(index) + self._mean(index) ** 2)
 
     def _entry(self, value: Fraction | float) -> Entry:
         """An answer for a view, which also shows one that no float can hold."""
@@ -155,7 +155,7 @@ def _fits_float(value: Fraction | float) -> bool:
     return not size or sys.float_info.min <= size <= sys.float_info.max
 
 
-def _root(square: Fraction) -> Fraction | float:
+def root_of(square: Fraction) -> Fraction | float:
     """The square root. An irrational one is a float, if a float can hold it."""
     half = (square.numerator.bit_length() - square.denominator.bit_length()) // 2
     if abs(half) < sys.float_info.max_exp - 4:

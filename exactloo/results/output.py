@@ -11,6 +11,7 @@ import os
 import re
 import reprlib
 import unicodedata
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -73,6 +74,14 @@ _LATEX_ESCAPES = {
 _LATEX_NUMBER = re.compile(r"\$(?:[-\d]|\\infty|nan)")
 """How a number starts. A name may start with a dollar sign too, if its first letter is
 Greek."""
+
+
+class Typeset(Viewed):
+    """A result that LaTeX shows as a formula, and not as a table."""
+
+    @abstractmethod
+    def _latex(self, style: Style) -> str:
+        """The formula, with its numbers in this style, for a mathematical mode."""
 
 
 @dataclass(frozen=True)
@@ -190,6 +199,9 @@ def render(
         _, row = look.style().table(sheet)
         return "  ".join(row) + "\n"
     look.check_headers(sheet, format)
+    if format == "latex" and isinstance(result, Typeset):
+        formula = rf"\[ {result._latex(look.style())} \]"
+        return "\n".join([*_latex_comments(sheet, look), formula, ""])
     if look.headers:
         sheet = sheet.headed(look.headers)
     text = FORMATS[format](sheet, look)
@@ -341,12 +353,15 @@ def _latex(sheet: Sheet, look: Look) -> str:
     for index in range(len(header)):
         has_number = any(_LATEX_NUMBER.match(row[index]) for row in rows)
         alignment += "r" if has_number else "l"
+    return "\n".join([*_latex_comments(sheet, look), _tabular(header, rows, alignment)])
+
+
+def _latex_comments(sheet: Sheet, look: Look) -> list[str]:
     # TeX reads ^^M as the end of a line, and a comment must not end early.
-    comments = [
+    return [
         f"% {name}: {value}".replace("^^", "^ ^ ")
         for name, value in look.style().facts(sheet)
     ]
-    return "\n".join([*comments, _tabular(header, rows, alignment)])
 
 
 def _tabular(header: list[str], rows: list[list[str]], alignment: str) -> str:

@@ -99,7 +99,7 @@ class RowPlan:
     ) -> Computation:
         """One computation of the quantities of all the `asked` columns."""
         if any(column.notion for column in asked):
-            _check_for_instability(self.pair)
+            check_for_instability(self.pair)
         names = tuple(sorted({name for column in asked for name in column.names}))
         if names not in self._requests:
             self._requests[names] = self.pair.request(self.m, names, self.exact)
@@ -111,7 +111,7 @@ class RowPlan:
         self.refused |= dict.fromkeys(computation.columns, need)
 
 
-def _check_for_instability(pair: Pair) -> None:
+def check_for_instability(pair: Pair) -> None:
     if pair.score != ERROR:
         raise ExactlooError(
             "the notions of instability are about mistakes, so they take no scoring"

@@ -21,6 +21,7 @@ from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
 from exactloo.results.law import LEAST_ACCURATE
 from exactloo.results.loading import load
+from exactloo.results.of_column import OfColumn
 from exactloo.results.table import SIMULATE, Row, Table
 from exactloo.runtime.options import OptionArguments, Options, larger_budget
 from exactloo.studies.columns import TableColumn, column_named
@@ -106,12 +107,16 @@ def verify(
     checked = Options.checked(**options)
     thorough = to_flag(thorough, "thorough")
     other_method = partial(_other_method, options=checked, thorough=thorough)
-    if isinstance(result, str | os.PathLike):
-        result = load(result)
-    if isinstance(result, Distribution):
-        return _verify_distribution(result, other_method, checked)
-    if isinstance(result, Table):
-        return _verify_table(result, other_method, checked)
+    saved = load(result) if isinstance(result, str | os.PathLike) else result
+    if isinstance(saved, Distribution):
+        return _verify_distribution(saved, other_method, checked)
+    if isinstance(saved, Table):
+        return _verify_table(saved, other_method, checked)
+    if isinstance(saved, OfColumn):
+        raise ExactlooError(
+            "verify recomputes a distribution or a table; to check a worst case or a "
+            f"curve, make a table of {saved.of} on its problems"
+        )
     raise ExactlooError(
         "verify takes a Distribution, a Table or a saved file, not "
         f"{reprlib.repr(result)}"

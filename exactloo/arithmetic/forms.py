@@ -1,0 +1,176 @@
+"""Forms: exact polynomials in the cells' probabilities, whose terms have one degree.
+
+    F(p) = the sum over the count vectors N of size D of  a[N] * prod_z p_z^N_z
+
+The probabilities sum to 1, so multiplying by their sum raises the degree and changes no
+value. Any polynomial in them is therefore a form.
+
+Arrays of count vectors are `[cell, vector]`. The *tail* of a vector from cell z is the
+sum of its counts from z on, and vectors are ordered by their tails from 1, from 2, and
+so on:
+
+>>> count_vectors(2, 3).T.tolist()
+[[2, 0, 0], [1, 1, 0], [1, 0, 1], [0, 2, 0], [0, 1, 1], [0, 0, 2]]
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from itertools import accumulate, repeat
+from operator import mul
+from typing import Any
+
+import numpy as np
+from flint import fmpz_mpoly_ctx
+
+from exactloo.base.column import Array, integers
+from exactloo.base.counting import compositions
+from exactloo.base.exact import reduced
+
+
+def count_vectors(size: int, cells: int) -> Array:
+    """`[cell, vector]`: all count vectors of this size, in order."""
+    vectors = np.full((1, 1), size, np.int32)
+    for _ in range(cells - 1):
+        ways = vectors[-1] + 1  # To split the last count in two.
+        passed_on = _ranges(ways).astype(np.int32)
+        vectors = np.repeat(vectors, ways, axis=1)
+        vectors[-1] -= passed_on
+        vectors = np.vstack([vectors, passed_on])
+    return vectors
+
+
+def ranks_of(vectors: Array, size: int) -> Array:
+    """The place of each vector of this size among `count_vectors`."""
+    ranks = np.zeros(vectors.shape[1], np.int64)
+    tails = np.zeros_like(ranks)
+    smaller = np.arange(size + 1)  # [s]: how many tails of this length sum to under s.
+    for counts in vectors[:0:-1]:
+        tails += counts
+        ranks += smaller[tails]
+        smaller = np.cumsum(smaller)
+    return ranks
+
+
+def _ranges(lengths: Array) -> Array:
+    """`range(length)` for each length, one after another."""
+    ends = np.cumsum(lengths)
+    ranges: Array = np.arange(ends[-1]) - np.repeat(ends - lengths, lengths)
+    return ranges
+
+
+def _multinomials(size: int, cells: int, factor: int) -> Array:
+    """The factor times the number of orders of each of `count_vectors`."""
+    orders = integers([factor])
+    tails = np.array([size])
+    for _ in range(cells - 1):
+        listed = tails.tolist()
+        rows = {tail: _binomials(tail) for tail in set(listed)}
+        binomials = np.concatenate([rows[tail] for tail in listed])
+        orders = np.repeat(orders, tails + 1) * binomials
+        tails = _ranges(tails + 1)
+    return orders
+
+
+def _binomials(n: int) -> Array:
+    row = accumulate(range(n), lambda last, k: last * (n - k) // (k + 1), initial=1)
+    return integers(row)
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """A form with rational coefficients.
+
+    >>> p0 = Form(1, 2, integers([1, 0]), 1)
+    >>> (p0 - p0 * p0).at([1, 2])
+    Fraction(2, 9)
+    """
+
+    degree: int
+    cells: int
+    numerators: Array
+    """Of a[N], for each of `vectors`. They are Python integers."""
+    denominator: int
+
+    @cached_property
+    def vectors(self) -> Array:
+        return count_vectors(self.degree, self.cells)
+
+    def at(self, weights: Sequence[int]) -> Fraction:
+        """The value where the probabilities are in proportion to these weights."""
+        powers = [
+            integers(accumulate(repeat(weight, self.degree), mul, initial=1))
+            for weight in weights
+        ]
+        vectors = self.vectors
+        sums = self.numerators * powers[-1][vectors[-1]]
+        # Sum over the vectors that agree before a cell, from the last cell back.
+        for cell in reversed(range(self.cells - 1)):
+            starts = np.flatnonzero(vectors[cell + 1] == 0)
+            sums = np.add.reduceat(sums * powers[cell][vectors[cell]], starts)
+            vectors = vectors[:, starts]
+        return reduced(sums[0], self.denominator * sum(weights) ** self.degree)
+
+    def raised_to(self, degree: int) -> "Form":
+        """The same function as a form of this degree, which is no lower."""
+        form = self
+        for higher in range(self.degree + 1, degree + 1):
+            numerators = np.zeros(compositions(higher, self.cells), object)
+            for step in np.eye(self.cells, dtype=np.int32):
+                places = ranks_of(form.vectors + step[:, None], higher)
+                numerators[places] += form.numerators
+            form = Form(higher, self.cells, numerators, self.denominator)
+        return form
+
+    def __add__(self, other: "Form") -> "Form":
+        return self._combined(other, 1)
+
+    def __sub__(self, other: "Form") -> "Form":
+        return self._combined(other, -1)
+
+    def _combined(self, other: "Form", sign: int) -> "Form":
+        degree = max(self.degree, other.degree)
+        common = math.lcm(self.denominator, other.denominator)
+        mine = self.raised_to(degree).numerators * (common // self.denominator)
+        theirs = other.raised_to(degree).numerators
+        theirs = theirs * (sign * common // other.denominator)
+        return Form(degree, self.cells, mine + theirs, common)
+
+    def __mul__(self, other: "Form") -> "Form":
+        degree = self.degree + other.degree
+        product = self._in_flint() * other._in_flint()
+        vectors = np.zeros((self.cells, len(product)), np.int32)
+        for term in range(len(product)):
+            vectors[1:, term] = product.monomial(term)
+        numerators = np.zeros(compositions(degree, self.cells), object)
+        numerators[ranks_of(vectors, degree)] = integers(map(int, product.coeffs()))
+        denominator = self.denominator * other.denominator
+        return Form(degree, self.cells, numerators, denominator)
+
+    def _in_flint(self) -> Any:
+        """The numerators' polynomial without p_0, whose power the degree implies."""
+        ring = fmpz_mpoly_ctx.get(("p", self.cells - 1))
+        exponents = map(tuple, self.vectors[1:].T.tolist())
+        return ring.from_dict(dict(zip(exponents, self.numerators, strict=True)))
+
+    def bernstein(self, bits: int) -> tuple[Array, Fraction]:
+        """Whole numbers c[N] of at most this many bits, and their unit, for which
+
+            F(p) <= unit * the sum over N of  c[N] * Multinomial(N; p).
+
+        Each is the coefficient that gives equality, rounded up.
+        """
+        tops = self.numerators
+        bottoms = _multinomials(self.degree, self.cells, self.denominator)
+        length_of = np.frompyfunc(int.bit_length, 1, 1)
+        excess = (length_of(tops) - length_of(bottoms))[tops != 0]
+        shift = bits - 1 - max(excess, default=0)
+        if shift >= 0:
+            tops = tops * -(1 << shift)
+        else:
+            tops = -tops
+            bottoms = bottoms << -shift
+        rounded_up = -(tops // bottoms).astype(np.int64)
+        return rounded_up, Fraction(2) ** -shift
