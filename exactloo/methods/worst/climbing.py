@@ -5,7 +5,7 @@ the search then finds the form's exact value.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Final
 
 import numpy as np
@@ -14,6 +14,9 @@ from exactloo.base.column import Array
 from exactloo.jit.compiling import native
 
 _MOST_STEPS: Final = 100
+
+_NO_GAIN: Final = 1e-13
+"""A climb ends when a step promises no more than this share of the height."""
 
 _NEGLIGIBLE: Final = 1e-30
 """A smaller Poisson term counts as 0, which keeps products from slow denormals."""
@@ -49,7 +52,6 @@ class Climber:
         self.degree = int(vectors[0, 0])
         self.nanoseconds = 0
         """The work so far, by count."""
-        self._size = float(abs(coefficients).max()) or 1.0
         self._counts = np.arange(self.degree + 1)
         self._log_factorials = np.array([math.lgamma(n + 1) for n in self._counts])
 
@@ -59,26 +61,17 @@ class Climber:
         The climb is in the roots of the cells' mean counts. There a peak is about 1
         wide, and one with empty cells is like any other.
         """
-        from scipy.optimize import minimize  # It would slow every start.
 
-        factor = -sign / self._size
-
-        def depth(roots: Array) -> tuple[float, Array]:
+        def landscape(roots: Array) -> tuple[float, Array]:
             shares = _shares(roots)
-            by_cell = self._by_cell(shares)
-            value = by_cell.sum()
-            pulls = 2 * self.degree * (by_cell - shares * value)
+            by_cell = sign * self._by_cell(shares)
+            height = by_cell.sum()
+            pulls = 2 * self.degree * (by_cell - shares * height)
             slopes = np.divide(pulls, roots, out=np.zeros(len(roots)), where=roots != 0)
-            return factor * value, factor * slopes
+            return height, slopes
 
-        found = minimize(
-            depth,
-            np.sqrt(self.degree * start / start.sum()),
-            jac=True,
-            method="L-BFGS-B",
-            options={"maxfun": _MOST_STEPS, "ftol": 1e-15, "gtol": 1e-10, "maxls": 8},
-        )
-        return found.fun / factor, _shares(found.x)
+        height, roots = _ascent(landscape, np.sqrt(self.degree * start / start.sum()))
+        return sign * height, _shares(roots)
 
     def whole_weights(self, shares: Array, least: float) -> list[int]:
         """Small weights close to these shares, where the value is still `least`."""
@@ -101,6 +94,43 @@ class Climber:
         degree = self.degree
         log_total = degree * math.log(degree) - degree - self._log_factorials[-1]
         return sums / (degree * math.exp(log_total))
+
+
+def _ascent(
+    landscape: Callable[[Array], tuple[float, Array]], place: Array
+) -> tuple[float, Array]:
+    """The height and the place that BFGS reaches. `landscape` gives height and slopes.
+
+    SciPy's optimisers start threads whatever `workers` says, and those take longer than
+    the whole climb.
+    """
+    height, slopes = landscape(place)
+    steepness = math.hypot(*slopes)
+    if not steepness:
+        return height, place
+    inverse = np.eye(len(place)) / steepness  # Of the curvature, as far as it is known.
+    step = inverse @ slopes
+    for _ in range(_MOST_STEPS):
+        step /= max(math.hypot(*step), 1)
+        gain = step @ slopes
+        if gain <= _NO_GAIN * abs(height):
+            break
+        new_height, new_slopes = landscape(place + step)
+        if new_height < height + gain / 10_000:
+            step /= 3
+            continue
+        change = slopes - new_slopes
+        bend = step @ change
+        if bend > 0:
+            left = np.eye(len(place)) - np.outer(step, change) / bend
+            inverse = left @ inverse @ left.T + np.outer(step, step) / bend
+        else:  # No peak is near, so take longer steps.
+            inverse *= 2
+        place = place + step
+        height = new_height
+        slopes = new_slopes
+        step = inverse @ slopes
+    return height, place
 
 
 def _shares(roots: Array) -> Array:

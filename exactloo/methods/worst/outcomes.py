@@ -231,9 +231,9 @@ class Outcomes(TaggedCounts):
             for start in range(0, len(masses), length):
                 rows = np.arange(start, min(start + length, len(masses)))
                 values = request.values(self._statistics(columns, rows))
-                some = _Slice.of(vectors, numbers[rows], masses[rows])
                 for index, integrand in enumerate(integrands(values)):
-                    sums.setdefault(index, _Sum(size, cells)).add(some, integrand)
+                    total = sums.setdefault(index, _Sum(vectors, size))
+                    total.add(numbers[rows], masses[rows], integrand)
                 runner.report(start / len(masses))
         scale = Fraction(cells**size, denominator)
         return [each.times(scale) for each in sums.values()]
@@ -246,39 +246,30 @@ class Outcomes(TaggedCounts):
         return {each: coded.decoded(each, column[rows]) for each, column in pairs}
 
 
-class _Slice(NamedTuple):
-    """Some rows of outcomes. Those of one count vector are together."""
-
-    masses: Array
-    starts: Array
-    """The first row of each vector."""
-    vectors: Array
-
-    @classmethod
-    def of(cls, vectors: Array, numbers: Array, masses: Array) -> "_Slice":
-        """`numbers` has the place of each row's vector among `vectors`."""
-        starts = np.flatnonzero(np.diff(numbers, prepend=-1))
-        return cls(masses, starts, vectors[:, numbers[starts]])
-
-
 class _Sum:
     """The sum over all rows of  mass * integrand * prod_z p_z^N_z, slice by slice."""
 
-    def __init__(self, size: int, cells: int) -> None:
+    def __init__(self, vectors: Array, size: int) -> None:
+        self.vectors = vectors
         self.size = size
-        self.cells = cells
+        self.cells = len(vectors)
         self.parts: dict[tuple[int, int], Any] = {}
         """The numerators of a form, by its degree and its denominator."""
 
-    def add(self, rows: _Slice, integrand: Column) -> None:
+    def add(self, numbers: Array, masses: Array, integrand: Column) -> None:
+        """`numbers` has the place of each row's N among `vectors`, and ascends."""
         for monomial, factor in terms_of(integrand).items():
             degree = self.size + len(monomial)
             part = degree, factor.denominator
             if part not in self.parts:
                 self.parts[part] = np.zeros(compositions(degree, self.cells), object)
-            sums = np.add.reduceat(rows.masses * factor.numerators, rows.starts)
-            powers = np.bincount(monomial, minlength=self.cells)
-            self.parts[part][ranks_of(rows.vectors + powers[:, None], degree)] += sums
+            rows = np.flatnonzero(factor.numerators)
+            terms = masses[rows] * factor.numerators[rows]
+            starts = np.flatnonzero(np.diff(numbers[rows], prepend=-1))
+            powers = self.vectors[:, numbers[rows[starts]]]
+            for cell in monomial:
+                powers[cell] += 1
+            self.parts[part][ranks_of(powers, degree)] += np.add.reduceat(terms, starts)
 
     def times(self, scale: Fraction) -> Form:
         forms = [
