@@ -18,12 +18,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from itertools import accumulate, repeat
+from itertools import accumulate, chain, repeat
 from operator import mul
 from typing import Any
 
 import numpy as np
-from flint import fmpz_mpoly_ctx
+from flint import fmpq, fmpz_mpoly_ctx, fmpz_poly
 
 from exactloo.base.column import Array, integers
 from exactloo.base.counting import compositions
@@ -100,6 +100,11 @@ class Form:
 
     def at(self, weights: Sequence[int]) -> Fraction:
         """The value where the probabilities are in proportion to these weights."""
+        denominator = self.denominator * sum(weights) ** self.degree
+        if self.cells == 2 and weights[0]:  # The degree may be too high to list powers.
+            in_odds = fmpz_poly(self.numerators.tolist())(fmpq(weights[1], weights[0]))
+            total = in_odds * fmpq(weights[0]) ** self.degree
+            return reduced(int(total.p), denominator)
         powers = [
             integers(accumulate(repeat(weight, self.degree), mul, initial=1))
             for weight in weights
@@ -111,7 +116,7 @@ class Form:
             starts = np.flatnonzero(vectors[cell + 1] == 0)
             sums = np.add.reduceat(sums * powers[cell][vectors[cell]], starts)
             vectors = vectors[:, starts]
-        return reduced(sums[0], self.denominator * sum(weights) ** self.degree)
+        return reduced(sums[0], denominator)
 
     def raised_to(self, degree: int) -> "Form":
         """The same function as a form of this degree, which is no lower."""
@@ -139,21 +144,41 @@ class Form:
         return Form(degree, self.cells, mine + theirs, common)
 
     def __mul__(self, other: "Form") -> "Form":
+        """Layer by layer, which bounds FLINT's memory, and lets Ctrl-C in."""
         degree = self.degree + other.degree
-        product = self._in_flint() * other._in_flint()
-        vectors = np.zeros((self.cells, len(product)), np.int32)
-        for term in range(len(product)):
-            vectors[1:, term] = product.monomial(term)
-        numerators = np.zeros(compositions(degree, self.cells), object)
-        numerators[ranks_of(vectors, degree)] = integers(map(int, product.coeffs()))
         denominator = self.denominator * other.denominator
+        numerators = np.zeros(compositions(degree, self.cells), object)
+        if self.cells == 2:
+            one, another = (fmpz_poly(f.numerators.tolist()) for f in (self, other))
+            found = (one * another).coeffs()
+            numerators[: len(found)] = integers(map(int, found))
+            return Form(degree, self.cells, numerators, denominator)
+        for tail in range(degree + 1):
+            layer = self._layers[0] * 0
+            for mine in range(max(tail - other.degree, 0), min(tail, self.degree) + 1):
+                theirs = tail - mine
+                if other is not self or mine == theirs:
+                    layer += self._layers[mine] * other._layers[theirs]
+                elif mine < theirs:  # A square has each such product twice.
+                    layer += 2 * (self._layers[mine] * self._layers[theirs])
+            vectors = np.zeros((self.cells, len(layer)), np.int32)
+            exponents = np.fromiter(chain.from_iterable(layer.monoms()), np.int32)
+            vectors[2:] = exponents.reshape(len(layer), self.cells - 2).T
+            vectors[1] = tail - vectors[2:].sum(axis=0)
+            numerators[ranks_of(vectors, degree)] = integers(map(int, layer.coeffs()))
         return Form(degree, self.cells, numerators, denominator)
 
-    def _in_flint(self) -> Any:
-        """The numerators' polynomial without p_0, whose power the degree implies."""
-        ring = fmpz_mpoly_ctx.get(("p", self.cells - 1))
-        exponents = map(tuple, self.vectors[1:].T.tolist())
-        return ring.from_dict(dict(zip(exponents, self.numerators, strict=True)))
+    @cached_property
+    def _layers(self) -> list[Any]:
+        """`[s]`: the terms whose tail from cell 1 is s, as a polynomial in p_2 on."""
+        ring = fmpz_mpoly_ctx.get(("p", self.cells - 2))
+        layers = []
+        for tail in range(self.degree + 1):
+            places = np.flatnonzero(self.vectors[0] == self.degree - tail)
+            exponents = map(tuple, self.vectors[2:, places].T.tolist())
+            terms = zip(exponents, self.numerators[places], strict=True)
+            layers.append(ring.from_dict(dict(terms)))
+        return layers
 
     def bernstein(self, bits: int) -> tuple[Array, Fraction]:
         """Whole numbers c[N] of at most this many bits, and their unit, for which

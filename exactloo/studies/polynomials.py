@@ -17,7 +17,7 @@ from exactloo.api.instability import MEAN_NOTIONS, positions_of
 from exactloo.base.column import Array, Column, integers
 from exactloo.base.errors import ExactlooError
 from exactloo.base.spelling import spelt
-from exactloo.methods.worst.outcomes import examples_drawn
+from exactloo.methods.worst.means import examples_drawn
 from exactloo.model.learners.several import as_learner
 from exactloo.model.moving import Moving, NotPolynomial, degree_of, moves
 from exactloo.model.problem import Problem

@@ -6,18 +6,20 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import Any, Final, Unpack
 
-from exactloo.api.choice import Choice
+from exactloo.api.choice import Choice, NoMethod
 from exactloo.api.driver import Agenda, only_outcome
 from exactloo.api.search import largest
-from exactloo.api.tasks import Task
+from exactloo.api.tasks import DistributionTask, Task
+from exactloo.arithmetic.forms import Form
 from exactloo.base.arrays import listed
-from exactloo.base.counting import compositions
+from exactloo.base.counting import compositions, power
 from exactloo.base.errors import ExactlooError, TooLarge, warn
 from exactloo.base.exact import Number, to_fraction, to_integer
 from exactloo.base.one_call import one_call
 from exactloo.base.spelling import spelt
 from exactloo.base.text import count_text, fraction_text, size_text
-from exactloo.methods.worst.outcomes import Outcomes
+from exactloo.methods.worst.means import means_of
+from exactloo.methods.worst.outcomes import Outcomes, SquaredOutcomes
 from exactloo.methods.worst.search import Bracket, Search
 from exactloo.model.learners.learner import Restart
 from exactloo.model.learners.several import Learners
@@ -49,7 +51,10 @@ _COEFFICIENT_BYTES: Final = 300
 """One coefficient of the polynomial until the search starts, besides its digits."""
 
 _PRODUCT_NANOSECONDS: Final = 4
-"""One product of two short coefficients, in the product of two forms."""
+_PACKED_NANOSECONDS: Final = 50
+_EXPONENT_NANOSECONDS: Final = 400
+"""In a product of forms: multiplying two short terms; one byte of the terms, if they
+are packed into long numbers; and reading one exponent of the result."""
 
 
 @one_call
@@ -87,7 +92,7 @@ def worst_case(
     gap = _checked_gap(gap)
     uniform = _uniform(points, labels)
     column = PolynomialColumn(of, uniform, learner, m, scoring)
-    _check_learner(column.request)
+    _check_request(column.request)
     task = _WorstCaseTask(column, column.request, gap, checked)
     bracket: Bracket = only_outcome(_WorstCaseAgenda([task], checked))
     weights = in_rows(bracket.weights, len(uniform.labels))
@@ -164,7 +169,7 @@ def _count_and_names(given: Any, name: str, least: int) -> tuple[int, Any]:
     return to_integer(len(names), f"the number of {name}", least), names
 
 
-def _check_learner(request: Request) -> None:
+def _check_request(request: Request) -> None:
     for learner, spec in zip(request.learners, request.specs, strict=True):
         if spec.ordered:
             way_out = f". Way out: {spec.if_symmetric}" if spec.if_symmetric else ""
@@ -172,13 +177,31 @@ def _check_learner(request: Request) -> None:
                 "worst_case needs a learner that ignores the order of its sample, "
                 f"which {learner!r} may not{way_out}"
             )
+    try:
+        DistributionTask(request, Outcomes.name)
+    except NoMethod as error:
+        raise ExactlooError(
+            f"worst_case needs the exact distribution on each count vector, but {error}"
+        ) from None
+
+
+def _product_nanoseconds(degree: int, cells: int, digits: int) -> int:
+    """For two forms of this degree. FLINT multiplies term by term, or all at once."""
+    terms = compositions(degree, cells)
+    by_term = terms**2 * (_PRODUCT_NANOSECONDS + digits**2 // 64)
+    if cells == 2:
+        packed = 4 * degree * digits
+    else:
+        packed = power(degree, cells) * digits
+    reading = compositions(2 * degree, cells) * cells * _EXPONENT_NANOSECONDS
+    return min(by_term, packed * _PACKED_NANOSECONDS) + reading
 
 
 class _WorstCaseTask(Task[Bracket]):
     """Finds the column's polynomial, and searches it with the rest of the budget."""
 
     result_kind = "worst case"
-    method: Outcomes
+    method: Outcomes | SquaredOutcomes
 
     def __init__(
         self,
@@ -194,14 +217,12 @@ class _WorstCaseTask(Task[Bracket]):
 
     def _choice(self, request: Request, method_name: str) -> Choice:
         choice = Choice()
-        choice.ask(Outcomes, request)
+        choice.ask(SquaredOutcomes if request.spec.squared else Outcomes, request)
         return choice
 
     def _answer(self, runner: Runner) -> Bracket:
         with runner.stage(1 / 2):
-            means = self.method.means(self.column.integrands, runner)
-            form = self.column.combined(means)
-        del means
+            form = self._polynomial(runner)
         allowed = math.inf
         if self.options.budget is not None:
             nanoseconds, _ = self.needs()
@@ -212,6 +233,15 @@ class _WorstCaseTask(Task[Bracket]):
         with runner.stage(1 / 2):
             shape = self.request.domain.shape
             return Search(form, shape, gap, allowed, runner.report).bracket()
+
+    def _polynomial(self, runner: Runner) -> Form:
+        with runner.stage(1 / 2):
+            listing = self.method.listed(runner)
+        with runner.stage(1 / 2):
+            integrands = self.column.integrands
+            means = means_of(integrands, self.request, listing, runner.report)
+        del listing  # A product of forms needs the room.
+        return self.column.combined(means)
 
     def _result_from(self, answer: Bracket) -> Bracket:
         return answer
@@ -225,10 +255,9 @@ class _WorstCaseTask(Task[Bracket]):
     def needs(self) -> tuple[int, int]:
         """The nanoseconds and the bytes that come before the search."""
         column = self.column
-        tally = self.method.tally
         cells = len(self.request.cells)
-        rows = tally.likely_keys
-        digits = tally.denominator_bits() // 8
+        rows = self.method.likely_rows
+        digits = self.method.row_bits // 8
         nanoseconds = self.cost.nanoseconds + rows * _ROW_NANOSECONDS
         for degree in column.moving_degrees:
             monomials = compositions(degree, cells + 1)
@@ -236,11 +265,10 @@ class _WorstCaseTask(Task[Bracket]):
         degree, *factors = column.degrees(self.request)
         if factors:
             degree = factors[0] + factors[-1]
-            products = compositions(factors[0], cells) ** 2
-            nanoseconds += products * (_PRODUCT_NANOSECONDS + digits**2 // 64)
+            nanoseconds += _product_nanoseconds(degree // 2, cells, digits)
             digits *= 2
         coefficients = compositions(degree, cells)
-        nanoseconds += coefficients * (_COEFFICIENT_NANOSECONDS + 10 * digits)
+        nanoseconds += coefficients * (_COEFFICIENT_NANOSECONDS + digits**2 // 5)
         each = _COEFFICIENT_BYTES + 16 * cells + 5 * digits
         return nanoseconds, self.cost.memory + coefficients * each
 

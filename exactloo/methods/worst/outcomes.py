@@ -1,59 +1,46 @@
-"""Means over samples as forms in the cells' probabilities, from one enumeration.
+"""Listing the outcomes of all count vectors, by one exact run on the uniform problem.
 
-Let N count the examples that are drawn, any fresh one included. Given N, no fit depends
-on the problem. So with n examples, on K cells,
-
-    Pr[N, outcome] = K^n * Pr_uniform[N, outcome] * prod_z p_z^N_z,
-
-and one exact run of the tagged counts method on the uniform problem serves them all.
-
-A statistic that moves with the problem needs each cell's own loss. So the keys measure
-it on a *coded* problem, in which cell z has the weight base^z. The losses are then the
-digits of its sum.
+The tagged counts method does this, with two additions. Under a change to the sample,
+the tag counts the changed examples too. And a statistic that moves with the problem
+needs each cell's own loss, so the keys measure it on a *coded* problem, in which cell z
+has the weight base^z. The losses are then the digits of its sum.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from fractions import Fraction
-from functools import cached_property, reduce
-from operator import add
+from functools import cached_property
 from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from exactloo.arithmetic.forms import Form, count_vectors, ranks_of
+from exactloo.arithmetic.forms import count_vectors, ranks_of
 from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
+from exactloo.arithmetic.polynomials import from_flint
 from exactloo.base.arrays import distinct, scratch
 from exactloo.base.column import Array, Column, integers
 from exactloo.base.counting import compositions
 from exactloo.jit.compiling import compiled
 from exactloo.methods.shared.enumeration import Enumeration, Workspace
 from exactloo.methods.shared.keys import Keys
+from exactloo.methods.shared.method import WORD
 from exactloo.methods.shared.recorder import Fitted, Recorder, Swap
-from exactloo.methods.shared.visitors import Visitor
+from exactloo.methods.shared.visitors import Visitor, leading_class
+from exactloo.methods.squares import SquaredCounts
 from exactloo.methods.tagged import TaggedCounts, TaggedTally
+from exactloo.methods.worst.means import Listing, examples_drawn
 from exactloo.model.learners.learner import Rule
-from exactloo.model.moving import Moving, moves, terms_of
-from exactloo.model.problem import Problem, in_rows
+from exactloo.model.moving import Moving, moves
+from exactloo.model.problem import Cell, Problem, in_rows
 from exactloo.model.request import Request
-from exactloo.model.schemes import REPLACE_ONE, Change
-from exactloo.model.statistics import Statistic
+from exactloo.model.schemes import Change, LeaveOneOut
+from exactloo.model.statistics import Statistic, Term
 from exactloo.runtime.runner import Runner
 
 _PATIENCE: Final = 500_000_000
 """Nanoseconds. No other call has this kernel, so it is seldom compiled already."""
-
-_NUMBERS_AT_ONCE: Final = 2**19
-"""Rows times monomials. Slices of this size bound the memory, and let Ctrl-C in."""
-
-Integrands = Callable[[Sequence[Column]], Sequence[Column]]
-"""From the values of a request's quantities, the values whose means are wanted."""
-
-
-def examples_drawn(request: Request) -> int:
-    """The size of the sample, with any fresh example."""
-    return request.m + int(REPLACE_ONE in request.schemes)
 
 
 class _Coded(Request):
@@ -110,6 +97,18 @@ class _CodedTally(TaggedTally):
         self.radices = [size + 1] * (len(request.cells) - 1)
         self.tags = compositions(size, len(request.cells))
         self.coded = _Coded(*(getattr(request, each.name) for each in fields(Request)))
+
+    @cached_property
+    def likely_keys(self) -> int:
+        request = self.request
+        if request.scheme_of(Change):  # Most changes move no fit.
+            return 2 * self.tags
+        most_tied = request.spec.most_tied
+        if leading_class(request) not in (None, LeaveOneOut) or most_tied is None:
+            return super().likely_keys
+        if most_tied == 1:  # The vector settles all.
+            return self.tags
+        return self.tags * len(request.cells)  # A tie has many outcomes, but is rare.
 
     @cached_property
     def keys(self) -> Keys:
@@ -172,7 +171,7 @@ class TaggedChange(NamedTuple):
 
 
 class Outcomes(TaggedCounts):
-    """Made from an exact request on the uniform problem. `means` gives the forms."""
+    """Made from an exact request on the uniform problem, whose outcomes it lists."""
 
     kernel_name = "tagged counts for all problems"
 
@@ -214,69 +213,91 @@ class Outcomes(TaggedCounts):
 
         return visitor
 
-    def means(self, integrands: Integrands, runner: Runner) -> list[Form]:
-        """The mean of each integrand, on every problem."""
-        request = self.request
-        cells = len(request.cells)
-        size = examples_drawn(request)
-        with runner.stage(1 / 2):
-            numbers, (columns, masses, denominator) = self.tagged_rows(runner)
+    @property
+    def likely_rows(self) -> int:
+        return self.tally.likely_keys
+
+    @property
+    def row_bits(self) -> int:
+        """For estimates: the length of a row's mass, times a product of two values."""
+        return self.tally.denominator_bits()
+
+    def listed(self, runner: Runner) -> Listing:
+        numbers, (columns, masses, denominator) = self.tagged_rows(runner)
         assert denominator
-        vectors = count_vectors(size, cells)
+        vectors = count_vectors(examples_drawn(self.request), len(self.request.cells))
         # On the uniform problem every vector occurs. These are in the order of tags.
         vectors = vectors[:, np.lexsort(vectors[:-1])]
-        sums: dict[int, _Sum] = {}
-        length = max(_NUMBERS_AT_ONCE // cells**2, 256)
-        with runner.stage(1 / 2):
-            for start in range(0, len(masses), length):
-                rows = np.arange(start, min(start + length, len(masses)))
-                values = request.values(self._statistics(columns, rows))
-                for index, integrand in enumerate(integrands(values)):
-                    total = sums.setdefault(index, _Sum(vectors, size))
-                    total.add(numbers[rows], masses[rows], integrand)
-                runner.report(start / len(masses))
-        scale = Fraction(cells**size, denominator)
-        return [each.times(scale) for each in sums.values()]
-
-    def _statistics(
-        self, columns: Sequence[Column], rows: Array
-    ) -> dict[Statistic, Array | Column]:
         coded = self.tally.coded
-        pairs = zip(coded.statistics, columns, strict=True)
-        return {each: coded.decoded(each, column[rows]) for each, column in pairs}
+
+        def statistics(rows: Array) -> dict[Statistic, Array | Column]:
+            pairs = zip(coded.statistics, columns, strict=True)
+            return {each: coded.decoded(each, column[rows]) for each, column in pairs}
+
+        return Listing(vectors, numbers, Column(masses, denominator), statistics)
 
 
-class _Sum:
-    """The sum over all rows of  mass * integrand * prod_z p_z^N_z, slice by slice."""
+class SquaredOutcomes(SquaredCounts):
+    """`Outcomes` for a learner that predicts numbers, whose losses fit no key."""
 
-    def __init__(self, vectors: Array, size: int) -> None:
-        self.vectors = vectors
-        self.size = size
-        self.cells = len(vectors)
-        self.parts: dict[tuple[int, int], Any] = {}
-        """The numerators of a form, by its degree and its denominator."""
+    kernel_name = "squared counts for all problems"
 
-    def add(self, numbers: Array, masses: Array, integrand: Column) -> None:
-        """`numbers` has the place of each row's N among `vectors`, and ascends."""
-        for monomial, factor in terms_of(integrand).items():
-            degree = self.size + len(monomial)
-            part = degree, factor.denominator
-            if part not in self.parts:
-                self.parts[part] = np.zeros(compositions(degree, self.cells), object)
-            rows = np.flatnonzero(factor.numerators)
-            terms = masses[rows] * factor.numerators[rows]
-            starts = np.flatnonzero(np.diff(numbers[rows], prepend=-1))
-            powers = self.vectors[:, numbers[rows[starts]]]
-            for cell in monomial:
-                powers[cell] += 1
-            self.parts[part][ranks_of(powers, degree)] += np.add.reduceat(terms, starts)
+    @property
+    def likely_rows(self) -> int:
+        return self.sample_count()
 
-    def times(self, scale: Fraction) -> Form:
-        forms = [
-            Form(degree, self.cells, numerators, denominator)
-            for (degree, denominator), numerators in sorted(self.parts.items())
-        ]
-        total = reduce(add, forms)
-        numerators = total.numerators * scale.numerator
-        denominator = total.denominator * scale.denominator
-        return Form(total.degree, self.cells, numerators, denominator)
+    @property
+    def row_bits(self) -> int:
+        assert self.request.spec.squared
+        return 2 * self.request.spec.squared.bits(min(self.request.m, WORD))
+
+    def listed(self, runner: Runner) -> Listing:
+        request = self.request
+        counts = []
+        masses = []
+        found: dict[Statistic, list[list[Any]]] = defaultdict(list)
+        ranks = self.ranks()
+        for rank in range(ranks):
+            for sample, last, mass in self.samples(rank):
+                counts.append([sample[cell] for cell in request.cells])
+                masses.append(mass)
+                for statistic in request.statistics:
+                    found[statistic].append(self._parts_of(statistic, sample, last))
+            runner.report(rank / ranks)
+        numbers = ranks_of(np.array(counts).T, request.m)
+        order = np.argsort(numbers, kind="stable")
+        columns = {
+            statistic: [
+                Column.of(map(from_flint, part))[order]
+                for part in zip(*rows, strict=True)
+            ]
+            for statistic, rows in found.items()
+        }
+
+        def statistics(rows: Array) -> dict[Statistic, Array | Column]:
+            values: dict[Statistic, Array | Column] = {}
+            for statistic, parts in columns.items():
+                some = [part[rows] for part in parts]
+                values[statistic] = (
+                    Moving.weighing(some) if moves(statistic) else some[0]
+                )
+            return values
+
+        vectors = count_vectors(request.m, len(request.cells))
+        return Listing(vectors, numbers[order], Column.of(masses)[order], statistics)
+
+    def _parts_of(
+        self, statistic: Statistic, sample: Counter[Cell], last: Cell | None
+    ) -> list[Any]:
+        """A statistic's one value, or if it moves, its loss on each cell."""
+        if not moves(statistic):
+            return [self.value_of(statistic, sample, last)]
+        trained = sample
+        if last and statistic.term is Term.LOSS_OF_G:
+            trained = sample - Counter([last])
+        counts = np.array([trained[cell] for cell in self.request.cells])
+        assert self.request.spec.squared
+        losses = self.request.spec.squared.losses(
+            counts.reshape(self.request.domain.shape)
+        )
+        return list(losses.flat)
