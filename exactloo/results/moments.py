@@ -172,7 +172,8 @@ class Moments(Summarised, Viewed):
     _request: Request
     method: str
     _means: tuple[Fraction, ...]
-    _covariances: tuple[tuple[Fraction, ...], ...]
+    _covariances: tuple[tuple[Fraction | None, ...], ...]
+    """None where only a quantity's mean has been found."""
 
     @property
     def of(self) -> str | tuple[str, ...]:
@@ -182,11 +183,22 @@ class Moments(Summarised, Viewed):
         return self._means[index]
 
     def _covariance(self, one: int, other: int) -> Fraction:
-        return self._covariances[one][other]
+        covariance = self._covariances[one][other]
+        if covariance is None:
+            name = self._names[one if self._covariances[one][one] is None else other]
+            raise ExactlooError(
+                f"only the mean of {name} was found, since its other moments need the "
+                "distribution, which is out of reach; simulate estimates them"
+            )
+        return covariance
 
     def _sheet(self) -> Sheet:
-        names = self._names
-        varying = [name for index, name in enumerate(names) if self._variance(index)]
+        variances = {
+            name: self._covariances[index][index]
+            for index, name in enumerate(self._names)
+        }
+        names = [name for name, variance in variances.items() if variance is not None]
+        varying = [name for name in names if variances[name]]
         moments = {
             "mean": self._mean,
             "var": self._variance,
@@ -195,8 +207,9 @@ class Moments(Summarised, Viewed):
         }
         rows = [
             (f"{moment}({name})", self._entry(value_of(index)))
-            for index, name in enumerate(names)
+            for index, name in enumerate(self._names)
             for moment, value_of in moments.items()
+            if moment == "mean" or name in names
         ]
         for index, one in enumerate(names):
             for other in names[index + 1 :]:

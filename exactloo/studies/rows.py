@@ -20,6 +20,7 @@ from exactloo.api.tasks import DistributionTask, MomentsTask, Task, cheapest_for
 from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
 from exactloo.base.text import count_text, duration_text, size_text
+from exactloo.methods.shared.polynomials import variances_in
 from exactloo.model.request import Request
 from exactloo.model.samplings import sampling_of
 from exactloo.model.scores import ERROR
@@ -126,7 +127,9 @@ def cheapest_task(
     request: Request, columns: Sequence[TableColumn], method: str = "auto"
 ) -> Task[Any]:
     """The request's distribution, or only its moments if they suffice and cost less."""
-    if _moments_suffice(columns):
+    # Without its distribution, a variance of folds has only a mean.
+    needs_spread = any(column.function != "mean" for column in columns)
+    if _moments_suffice(columns) and not (needs_spread and any(variances_in(request))):
         return cheapest_for_moments(request, method)
     return DistributionTask(request, method)
 
