@@ -3,5 +3,6 @@
 `interface` says what a kernel may ask of an arithmetic, and `floats`, `residues` and
 `rationals` each provide one. `balls` is interval arithmetic, `random_walk` gives the
 law of a sum of steps -1, 0 and +1, and `orthant` and `gaussian_walk` give Gaussian
-probabilities. Nothing here knows of learners or samples.
+probabilities. `forms` has exact polynomials in the cells' probabilities, and
+`polynomials` those in one variable. Nothing here knows of learners or samples.
 """

@@ -65,13 +65,13 @@ def worst_case(output: Output, learner: tuple[str, ...], **arguments: Any) -> No
 
 
 @click.command(epilog=options.PROBLEM_HELP)
-@click.argument("start")
+@click.argument("problem", metavar="START")
 @click.argument("end")
 @options.together(options._learner_and_columns, options.size)
 @options.together(_column_option("mean(loo)"), options.method, options.scoring)
 @options.together(options.running, options.plotted_output)
 def curve(
-    output: Output, start: str, end: str, learner: tuple[str, ...], **arguments: Any
+    output: Output, problem: str, end: str, learner: tuple[str, ...], **arguments: Any
 ) -> None:
     """A column as an exact formula in t, on the problems (1 - t) START + t END.
 
@@ -85,6 +85,6 @@ def curve(
 
     output.check_unrounded()
     declared = reading.taken_from(arguments)
-    first, made = pair_named(start, options._learners(learner), reading=declared)
+    first, made = pair_named(problem, options._learners(learner), reading=declared)
     last, _ = pair_named(end, made, reading=declared)
     output.show(exactloo.curve(first, last, made, **arguments))

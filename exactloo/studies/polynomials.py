@@ -16,6 +16,7 @@ import numpy as np
 from exactloo.api.instability import MEAN_NOTIONS, positions_of
 from exactloo.base.column import Array, Column, integers
 from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import to_flag
 from exactloo.base.spelling import spelt
 from exactloo.methods.worst.means import examples_drawn
 from exactloo.model.learners.several import as_learner
@@ -39,13 +40,6 @@ _NO_POLYNOMIAL: Final = {
     "quantile": "it jumps from one value to the next; ask for cdf or sf",
 }
 
-_REFUSED_OPTIONS: Final = {
-    "exact": "its polynomial is always exact",
-    "class_sizes": (
-        "with fixed class sizes a mean is a ratio of polynomials in the probabilities"
-    ),
-}
-
 
 class PolynomialArguments(OptionArguments, total=False):
     """The options of `worst_case` and `curve`."""
@@ -57,9 +51,15 @@ class PolynomialArguments(OptionArguments, total=False):
 def checked_options(call: str, given: Mapping[str, Any]) -> tuple[Any, Any, Options]:
     """The `scoring`, the `method` and the other options of one of the two calls."""
     others = dict(given)
-    for name, reason in _REFUSED_OPTIONS.items():
-        if others.pop(name, None) is not None:
-            raise ExactlooError(f"{call} takes no {spelt(**{name: ...})}: {reason}")
+    if not to_flag(others.pop("exact", True), "exact"):
+        raise ExactlooError(
+            f"{call} takes no {spelt(exact=False)}: its polynomial is always exact"
+        )
+    if others.pop("class_sizes", None) is not None:
+        raise ExactlooError(
+            f"{call} takes no class_sizes: with those, a mean is a ratio of "
+            "polynomials in the probabilities"
+        )
     scoring = others.pop("scoring", "error")
     method = others.pop("method", "auto")
     return scoring, method, Options.checked(**others)

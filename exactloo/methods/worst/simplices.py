@@ -217,7 +217,7 @@ class Halver:
         """
         coefficients = self.whole.coefficients
         numbers = np.arange(len(self.vectors))
-        walls = []
+        walls = set()
         for permutation in _relabellings(shape):
             if np.array_equal(permutation, numbers):
                 continue
@@ -227,8 +227,8 @@ class Halver:
             if np.any(coefficients[ranks] != coefficients[few]):
                 continue
             if np.all(coefficients[self._ranks_after(permutation)] == coefficients):
-                walls.append(permutation - numbers)
-        return np.array(walls, np.int64).reshape(-1, len(numbers)).T
+                walls.add(tuple(permutation - numbers))
+        return np.array(sorted(walls), np.int64).reshape(-1, len(numbers)).T
 
     def _is_needless(self, corners: Array) -> bool:
         """Whether a simplex lies behind a wall. Others cover what it has on one."""
