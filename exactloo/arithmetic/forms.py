@@ -189,7 +189,7 @@ class Form:
         """
         tops = self.numerators
         bottoms = _multinomials(self.degree, self.cells, self.denominator)
-        length_of = np.frompyfunc(int.bit_length, 1, 1)
+        length_of: Any = np.frompyfunc(int.bit_length, 1, 1)
         excess = (length_of(tops) - length_of(bottoms))[tops != 0]
         shift = bits - 1 - max(excess, default=0)
         if shift >= 0:

@@ -16,7 +16,7 @@ definition does with one raises `NotPolynomial`.
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from typing import NoReturn, TypeAlias
+from typing import Final, NoReturn, TypeAlias
 
 from exactloo.base.column import Array, Column
 from exactloo.model.statistics import Examples, Statistic, Term
@@ -25,6 +25,8 @@ Monomial: TypeAlias = tuple[int, ...]
 """The cells whose probabilities are multiplied, in order and with any repeats."""
 
 Operand: TypeAlias = Column | Fraction | int
+
+_OTHER_FUNCTION: Final = "it is a ratio, or another such function, of those"
 
 
 class NotPolynomial(Exception):
@@ -112,13 +114,11 @@ class Moving(Column):
     @property
     def numerators(self) -> NoReturn:
         """Any other operation on a column reads this, or `denominator`."""
-        raise NotPolynomial(
-            "it is a ratio, or another such function, of the problem's probabilities"
-        )
+        raise NotPolynomial(_OTHER_FUNCTION)
 
     @property
     def denominator(self) -> NoReturn:
-        return self.numerators
+        raise NotPolynomial(_OTHER_FUNCTION)
 
     def __repr__(self) -> str:
         return f"Moving({self._terms})"

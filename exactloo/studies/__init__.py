@@ -9,6 +9,6 @@
 | `rows` | planning and running the computations that fill the rows |
 | `simulated` | estimates from draws, for the cells that are over budget |
 | `polynomials` | a column as a polynomial in the problem's probabilities |
-| `worst_case`, `curve` | the calls that take such a column over all problems, or along a line |
+| `worst_case`, `curve` | such a column over all problems, or along a line |
 | `verify` | the `verify` call, which recomputes a saved result by another method |
 """

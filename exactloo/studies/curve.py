@@ -103,7 +103,7 @@ def mixture(start: Problem, end: Problem, t: Fraction) -> Problem:
     return object.__new__(Problem)._fill(given)
 
 
-def _check_ends(start: object, end: object) -> None:
+def _check_ends(start: Problem, end: Problem) -> None:
     for name, problem in ("start", start), ("end", end):
         if not isinstance(problem, Problem):
             kind = type(problem).__name__

@@ -83,7 +83,7 @@ class Search:
         """A heap, with the highest bound first."""
         self.settled: list[tuple[int, list[float]]] = []
         """The bounds and centres of the highest simplices that were within the gap."""
-        self.stuck = -(2**BITS)
+        self.stuck: int = -(2**BITS)
         """The highest bound of a simplex that could not be searched further."""
 
         self.best_corner, corner = self.halver.best_corner(whole)
@@ -203,7 +203,7 @@ class Search:
         """Make this problem's value the lower end."""
         self.weights = weights
         self.value = value
-        self.lower = math.floor(value / self.halver.unit)
+        self.lower: int = math.floor(value / self.halver.unit)
         slack = math.floor(self.gap * abs(self.lower))
         self.is_zero = slack < _RESOLUTION
         """Whether the lower end is too near 0 for a share of it to be resolved."""
@@ -211,7 +211,7 @@ class Search:
         """A corner that is higher by this much is worth a climb."""
         if self.is_zero:
             slack = max(math.floor(self.gap * self._depth), _RESOLUTION)
-        self.closing = self.lower + slack
+        self.closing: int = self.lower + slack
         """The gap has closed if no bound is higher."""
 
     @cached_property
