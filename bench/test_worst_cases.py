@@ -68,8 +68,6 @@ def test_curve(measure, name, line):
 
 
 def test_a_long_search_stays_in_its_room(measure):
-    """Its simplices would take over 10 GB, were they all kept."""
-
     def search():
         with pytest.warns(xl.ExactlooWarning, match="budget ended"):
             learner = xl.ERM.thresholds(3)
