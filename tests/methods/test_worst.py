@@ -119,6 +119,25 @@ def test_random_forms_stay_under_their_bound(no_climbing, seed):
         )
 
 
+def test_a_small_peak_that_is_found_late_gets_its_own_gap(monkeypatch):
+    """The form is 0 at both corners and mostly below, with a peak of about 2.5e-5."""
+    monkeypatch.setattr("exactloo.methods.worst.search._ZERO_PATIENCE", 0)
+    p = Form(1, 2, integers([1, 0]), 1)
+    q = Form(1, 2, integers([0, 1]), 1)
+    offset = Form(1, 2, integers([5, -2]), 7)
+    form = p * q * (Form(0, 2, integers([1]), 8000) - offset * offset)
+    climb = Search._climb
+
+    def only_at_the_end(self, start):
+        if not self.waiting and self.settled:
+            climb(self, start)
+
+    monkeypatch.setattr(Search, "_climb", only_at_the_end)
+    bracket = Search(form, (1, 2), F(1, 100), math.inf, lambda share: None).bracket()
+    assert bracket.is_closed
+    assert form.at([2, 5]) <= bracket.upper <= bracket.lower * F(101, 100)
+
+
 def plant(monkeypatch, owner, name, right, wrong):
     """Replace a function by a copy with one fault in its source."""
     function = getattr(owner, name)

@@ -92,17 +92,27 @@ class Search:
         self._adopt(weights, self.form.at(weights))
 
     def bracket(self) -> Bracket:
-        whole = self.halver.whole
-        self._wait(whole)
+        self._search()
+        # A lower end of 0 has a wider gap than a small one that is found later.
+        while self.settled and max(self.settled)[0] > max(self.closing, self.stuck):
+            if not self._has_time():
+                break
+            self.settled.clear()
+            self._search()
+        highest = self._highest()
+        upper = max(highest * self.halver.unit, self.value)
+        is_closed = highest <= self.closing
+        is_out_of_time = not self._has_time()
+        return Bracket(self.weights, self.value, upper, is_closed, is_out_of_time)
+
+    def _search(self) -> None:
+        """Cover all problems, until every simplex is settled or the time is up."""
+        self._wait(self.halver.whole)
         while self.waiting and self._has_time():
             self._step()
         for _, centre in sorted(self.settled, reverse=True):
             if self._has_time():
                 self._climb(np.array(centre))
-        highest = self._highest()
-        upper = max(highest * self.halver.unit, self.value)
-        is_closed = highest <= self.closing
-        return Bracket(self.weights, self.value, upper, is_closed, bool(self.waiting))
 
     def _step(self) -> None:
         """Deal with the simplex that has the highest bound."""
@@ -119,11 +129,6 @@ class Search:
         else:
             for half in self._halves(simplex):
                 self._wait(half)
-        if self.settled and max(self.settled)[0] > max(self.closing, self.stuck):
-            # They were settled while the lower end was 0, which had a wider gap.
-            self.settled.clear()
-            self.waiting.clear()
-            self._wait(self.halver.whole)
 
     def _descend(self, simplex: Simplex) -> None:
         """Halve a simplex's excess over the lower end, and keep none of its parts."""
