@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RESULTS = {
     xl.Check,
+    xl.Curve,
     xl.Distribution,
     xl.Moments,
     xl.PermutationTest,
@@ -20,6 +21,7 @@ RESULTS = {
     xl.Rate,
     xl.Table,
     xl.Verdict,
+    xl.WorstCase,
 }
 EXPORTS = {
     name: getattr(module, name)

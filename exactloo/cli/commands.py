@@ -531,7 +531,7 @@ def _saved_table(path: str, typed: set[str]) -> "exactloo.Table":
         )
     loaded = exactloo.load(path)
     if not isinstance(loaded, exactloo.Table):
-        raise ExactlooError(f"{path} holds a distribution, not a table")
+        raise ExactlooError(f"{path} holds another kind of result, not a table")
     return loaded
 
 
