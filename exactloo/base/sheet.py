@@ -67,6 +67,12 @@ class Rounded(Fraction):
     __str__ = __repr__
 
 
+class UpperBound(Rounded):
+    """A proved bound. It is rounded up, so that any of its decimals is proved too."""
+
+    __slots__ = ()
+
+
 @contextmanager
 def in_floats() -> Iterator[None]:
     """Refuse a value that overflows as the block converts it to a float."""
@@ -181,7 +187,9 @@ class Style:
         is_inexact = isinstance(entry, float | Rounded)
         wants_decimal = decimal or self.numbers == "decimals"
         if is_inexact or (wants_decimal and isinstance(entry, Fraction)):
-            return self.number(decimal_text(entry, self.digits, self.keeps_zeros))
+            upwards = isinstance(entry, UpperBound)
+            rounded = decimal_text(entry, self.digits, self.keeps_zeros, upwards)
+            return self.number(rounded)
         assert not isinstance(entry, float)
         return self.number(fraction_text(entry, self.limit))
 

@@ -1,7 +1,7 @@
 """Numbers, counts, times and sizes as text, even past Python's limit of 4300 digits."""
 
 import math
-from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, Context, Decimal
 from fractions import Fraction
 
 from flint import fmpz
@@ -26,7 +26,10 @@ def fraction_text(value: Fraction | int, limit: int | None = None) -> str:
 
 
 def decimal_text(
-    value: Fraction | int | float, digits: int = 10, keep_zeros: bool = False
+    value: Fraction | int | float,
+    digits: int = 10,
+    keep_zeros: bool = False,
+    upwards: bool = False,
 ) -> str:
     """The value correctly rounded to significant digits. A tiny one never shows as 0.
 
@@ -34,6 +37,8 @@ def decimal_text(
     ('0.24609375', '8.71e-603')
     >>> decimal_text(0.5, 3), decimal_text(0.5, 3, keep_zeros=True)
     ('0.5', '0.500')
+    >>> decimal_text(Fraction(1, 3), 3, upwards=True)
+    '0.334'
     """
     top, bottom = value.as_integer_ratio()
     # Keep some guard digits, and a last one that says whether anything follows:
@@ -44,6 +49,8 @@ def decimal_text(
     kept, rest = divmod(dividend, divisor)
     sign = "-" if top < 0 else ""
     context = Context(prec=digits, Emax=MAX_EMAX, Emin=MIN_EMIN)
+    if upwards:
+        context.rounding = ROUND_CEILING
     rounded = context.normalize(Decimal(f"{sign}{kept}{int(rest != 0)}e{-shift - 1}"))
     if keep_zeros and rounded:
         last_place = Decimal(f"1e{rounded.adjusted() - digits + 1}")

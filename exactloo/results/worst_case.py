@@ -2,20 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, Context, Decimal
 from fractions import Fraction
-from typing import Any, Final
+from typing import Any
 
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_flag
-from exactloo.base.sheet import Entry, Rounded, Sheet, in_floats
+from exactloo.base.sheet import Entry, Sheet, UpperBound, in_floats
 from exactloo.base.text import decimal_text, fraction_text
 from exactloo.model.problem import Problem, summary
 from exactloo.results.moments import root_of
 from exactloo.results.of_column import OfColumn, shared_fields
 from exactloo.results.saved import fraction_from
-
-_SHOWN_DIGITS: Final = 10
 
 
 def float_above(bound: Fraction, of_root: bool) -> float:
@@ -50,14 +47,6 @@ class WorstCase(OfColumn):
         """The value on `problem`: a fraction, unless it is an irrational root."""
         return self._value(self._lower)
 
-    def _upper_text(self) -> str:
-        return decimal_text(self._shown_upper(), _SHOWN_DIGITS)
-
-    def _shown_upper(self) -> Rounded:
-        """Rounded up, so that what is printed is proved too."""
-        upwards = Context(_SHOWN_DIGITS, ROUND_CEILING)
-        return Rounded(upwards.plus(Decimal(self.upper)))
-
     def _sheet(self) -> Sheet:
         facts = self._facts({"problems": f"all on {summary(self.problem)}"})
         percent = f"{decimal_text(100 * self.gap)}%"
@@ -67,7 +56,7 @@ class WorstCase(OfColumn):
             facts["gap"] = f"NOT closed to {percent}: the search was cut short"
         rows: list[tuple[str, Entry]] = [
             ("lower, attained", self.lower),
-            ("upper, proved", self._shown_upper()),
+            ("upper, proved", UpperBound(self.upper)),
         ]
         problem = self.problem
         for point, chances in zip(problem.points, problem.joint, strict=True):

@@ -17,7 +17,7 @@ from exactloo.base.errors import ExactlooError, TooLarge, warn
 from exactloo.base.exact import Number, to_fraction, to_integer
 from exactloo.base.one_call import one_call
 from exactloo.base.spelling import spelt
-from exactloo.base.text import count_text, fraction_text, size_text
+from exactloo.base.text import count_text, decimal_text, fraction_text, size_text
 from exactloo.methods.worst.means import means_of
 from exactloo.methods.worst.outcomes import Outcomes, SquaredOutcomes
 from exactloo.methods.worst.search import Bracket, Search
@@ -113,7 +113,8 @@ def worst_case(
 
 
 def _why_open(found: WorstCase, bracket: Bracket) -> str:
-    proved = f"{found.of} is proved to be at most {found._upper_text()}"
+    upper = decimal_text(found.upper, upwards=True)
+    proved = f"{found.of} is proved to be at most {upper}"
     if bracket.is_out_of_time:
         return (
             f"the budget ended before the gap closed; {proved}. Ways out: "

@@ -1,6 +1,7 @@
 """The commands `worst-case` and `curve`, and the views and files of their results."""
 
 import json
+import re
 from fractions import Fraction as F
 from pathlib import Path
 
@@ -28,6 +29,15 @@ def test_the_upper_bound_is_printed_rounded_up(run):
     found = xl.worst_case(xl.Majority(), 1, 2)
     (shown,) = [line for line in repr(found).splitlines() if line.startswith("upper")]
     assert found.upper <= F(shown.split()[-1]) <= found.upper * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("format", ["text", "csv", "markdown", "latex"])
+@pytest.mark.parametrize(("digits", "shown"), [(1, "0.3"), (3, "0.298"), (4, "0.2975")])
+def test_fewer_digits_keep_the_upper_bound_proved(run, format, digits, shown):
+    call = "worst-case --learner majority --points 1 -m 3 --gap 1e-6"
+    lines = run(call, "--format", format, "--digits", digits).stdout.splitlines()
+    (line,) = [line for line in lines if "upper" in line]
+    assert re.findall(r"[\d.]+", line) == [shown]  # The supremum is 0.297409.
 
 
 def test_a_budget_that_ends_warns(run):
