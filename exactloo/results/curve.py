@@ -76,18 +76,25 @@ class Curve(OfColumn, Typeset):
 
         They are floats if t is irrational.
         """
-        turns = roots_of(self._polynomial.derivative())
+        slope = self._polynomial.derivative()
         ends = [Root(Fraction(t), Fraction(t)) for t in (0, 1)]
-        heights = {root: self._at(root.low) for root in sorted([*ends, *turns])}
-        # A height at an inexact root is short by about the square of the root's error.
+        places = sorted([*ends, *roots_of(slope)])
+        heights = {place: self._at(place.low) for place in places}
         highest = max(heights.values())
-        tied = highest - abs(highest) / 2**100
-        best = next(root for root, height in heights.items() if height >= tied)
-        value = self._value(heights[best])
+
+        def shortfall(place: Root) -> Fraction:
+            """The most that the curve rises from `low` to the turn itself."""
+            rise = from_flint(slope(in_flint(place.low))) * (place.high - place.low)
+            return max(rise, Fraction(0))
+
+        best = next(at for at in places if heights[at] + shortfall(at) >= highest)
+        height = heights[best]
         if best.low == best.high:
-            return best.value, value
+            return best.value, self._value(height)
+        if height < 0 <= height + shortfall(best):  # The curve touches 0 there.
+            height = Fraction(0)
         with in_floats():
-            return best.value, float(value)
+            return best.value, float(self._value(height))
 
     def crossings(self, other: "Curve | Number") -> list[Fraction | float]:
         """Each t at which this curve passes from one side of another to the other.

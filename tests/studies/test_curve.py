@@ -134,6 +134,20 @@ def test_maxima():
     assert (t, value) == (pytest.approx((2 - math.sqrt(2)) / 4, 1e-15, 0), 1 / 64)
 
 
+def test_the_maximum_of_a_nearly_flat_curve():
+    """Such as a probability that is all but 1 along the whole line."""
+    tiny = F(1, 10**60)
+    assert with_coefficients(1, tiny).maximum() == (1, 1 + tiny)
+    assert with_coefficients(1, tiny, -tiny).maximum() == (F(1, 2), 1 + tiny / 4)
+    t, _ = with_coefficients(1, tiny, 0, -tiny).maximum()
+    assert t == pytest.approx(3**-0.5, 1e-15, 0)
+
+
+def test_a_maximum_of_zero_at_an_irrational_t():
+    t, value = with_coefficients(-1, 0, 4, 0, -4).maximum()
+    assert (t, value) == (pytest.approx(2**-0.5, 1e-15, 0), 0)
+
+
 @settings(max_examples=40)
 @given(st.lists(st.fractions(-1, 2, max_denominator=8), max_size=7))
 def test_crossings_are_the_changes_of_sign_inside(roots):
