@@ -47,13 +47,17 @@ class WorstCase(OfColumn):
         """The value on `problem`: a fraction, unless it is an irrational root."""
         return self._value(self._lower)
 
+    def _gap_text(self) -> str:
+        percent = f"{decimal_text(100 * self.gap)}%"
+        if not self.closed:
+            return f"NOT closed to {percent}"
+        if self.upper and not self._lower:
+            return f"closed to {percent} of how far the column falls below 0"
+        return f"closed to {percent}"
+
     def _sheet(self) -> Sheet:
         facts = self._facts({"problems": f"all on {summary(self.problem)}"})
-        percent = f"{decimal_text(100 * self.gap)}%"
-        if self.closed:
-            facts["gap"] = f"closed to {percent}"
-        else:
-            facts["gap"] = f"NOT closed to {percent}: the search was cut short"
+        facts["gap"] = self._gap_text()
         rows: list[tuple[str, Entry]] = [
             ("lower, attained", self.lower),
             ("upper, proved", UpperBound(self.upper)),

@@ -115,6 +115,11 @@ def worst_case(
 def _why_open(found: WorstCase, bracket: Bracket) -> str:
     upper = decimal_text(found.upper, upwards=True)
     proved = f"{found.of} is proved to be at most {upper}"
+    if bracket.is_too_fine:
+        return (
+            "the gap did not close, since it is finer than the search's rounding; "
+            f"{proved}"
+        )
     if bracket.is_out_of_time:
         return (
             f"the budget ended before the gap closed; {proved}. Ways out: "

@@ -198,6 +198,15 @@ def test_a_supremum_of_zero_along_a_ridge_ends(as_python):
     lowest = value_on(xl.Problem.coin("1/5"), learner, 3, "mean(true-loo)")
     assert (found.lower, found.closed) == (0, True)
     assert 0 <= found.upper < -lowest / 100
+    assert "closed to 1% of how far the column falls below 0" in repr(found)
+
+
+def test_a_gap_that_rounding_hides_is_not_called_closed(as_python):
+    losses = [[-(10**30), 0], [1, 1]]
+    with pytest.warns(xl.ExactlooWarning, match="finer than the search's rounding"):
+        found = xl.worst_case(xl.Majority(), 1, 4, "mean(true)", scoring=losses)
+    assert not found.closed
+    assert 0 < found.lower == 1 < found.upper
 
 
 def test_a_negative_supremum(as_python):

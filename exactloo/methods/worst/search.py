@@ -52,6 +52,8 @@ class Bracket(NamedTuple):
     upper: Fraction
     is_closed: bool
     is_out_of_time: bool
+    is_too_fine: bool
+    """Whether rounding hides the gap, since `lower` is too small beside the form."""
 
 
 class Search:
@@ -101,9 +103,18 @@ class Search:
             self._search()
         highest = self._highest()
         upper = max(highest * self.halver.unit, self.value)
-        is_closed = highest <= self.closing
-        is_out_of_time = not self._has_time()
-        return Bracket(self.weights, self.value, upper, is_closed, is_out_of_time)
+        if self.value:
+            is_closed = upper - self.value <= self.gap * abs(self.value)
+        else:
+            is_closed = highest <= self.closing
+        return Bracket(
+            self.weights,
+            self.value,
+            upper,
+            is_closed,
+            is_out_of_time=not self._has_time(),
+            is_too_fine=self.is_zero and highest <= self.closing,
+        )
 
     def _search(self) -> None:
         """Cover all problems, until every simplex is settled or the time is up."""
@@ -209,7 +220,7 @@ class Search:
         self.weights = weights
         self.value = value
         self.lower: int = math.floor(value / self.halver.unit)
-        slack = math.floor(self.gap * abs(self.lower))
+        slack = math.floor(self.gap * abs(value) / self.halver.unit)
         self.is_zero = slack < _RESOLUTION
         """Whether the lower end is too near 0 for a share of it to be resolved."""
         self.notable = max(slack // 16, _RESOLUTION // 2)
@@ -217,7 +228,7 @@ class Search:
         if self.is_zero:
             slack = max(math.floor(self.gap * self._depth), _RESOLUTION)
         self.closing: int = self.lower + slack
-        """The gap has closed if no bound is higher."""
+        """The search ends when no bound is higher."""
 
     @cached_property
     def _depth(self) -> Fraction:
