@@ -15,7 +15,7 @@ import numpy as np
 
 from exactloo.api.instability import MEAN_NOTIONS, positions_of
 from exactloo.base.column import Array, Column, integers
-from exactloo.base.errors import ExactlooError
+from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import to_flag
 from exactloo.base.spelling import spelt
 from exactloo.methods.worst.means import examples_drawn
@@ -60,6 +60,9 @@ def checked_options(call: str, given: Mapping[str, Any]) -> tuple[Any, Any, Opti
             f"{call} takes no class_sizes: with those, a mean is a ratio of "
             "polynomials in the probabilities"
         )
+    known = list(PolynomialArguments.__annotations__)
+    for name in others.keys() - known:
+        raise unknown("option", name, known)
     scoring = others.pop("scoring", "error")
     method = others.pop("method", "auto")
     return scoring, method, Options.checked(**others)

@@ -51,7 +51,7 @@ _COEFFICIENT_BYTES: Final = 300
 """One coefficient of the polynomial until the search starts, besides its digits."""
 
 _PRODUCT_NANOSECONDS: Final = 4
-_PACKED_NANOSECONDS: Final = 50
+_PACKED_NANOSECONDS: Final = 35
 _EXPONENT_NANOSECONDS: Final = 400
 """In a product of forms: multiplying two short terms; one byte of the terms, if they
 are packed into long numbers; and reading one exponent of the result."""
@@ -171,6 +171,8 @@ def _uniform(points: Any, labels: Any) -> Problem:
 def _count_and_names(given: Any, name: str, least: int) -> tuple[int, Any]:
     if isinstance(given, str) or not isinstance(given, Iterable):
         return to_integer(given, name, least), None
+    if isinstance(given, range) and given[_MOST_CELLS:]:
+        raise TooLarge(f"worst_case takes at most {_MOST_CELLS} points times labels")
     names = listed(given, name, "a number, or a list of names")
     return to_integer(len(names), f"the number of {name}", least), names
 
@@ -263,20 +265,21 @@ class _WorstCaseTask(Task[Bracket]):
         column = self.column
         cells = len(self.request.cells)
         rows = self.method.likely_rows
-        digits = self.method.row_bits // 8
+        digits = self.method.row_bits // 8  # The bytes of one exact number.
         nanoseconds = self.cost.nanoseconds + rows * _ROW_NANOSECONDS
         for degree in column.moving_degrees:
             monomials = compositions(degree, cells + 1)
             nanoseconds += rows * monomials * (_TERM_NANOSECONDS + digits)
-        degree, *factors = column.degrees(self.request)
-        if factors:
-            degree = factors[0] + factors[-1]
+        degrees = column.degrees(self.request)
+        degree = degrees[0]
+        if column.is_covariance:  # The product of the two means has the most terms.
+            degree = degrees[1] + degrees[-1]
             nanoseconds += _product_nanoseconds(degree // 2, cells, digits)
             digits *= 2
         coefficients = compositions(degree, cells)
         nanoseconds += coefficients * (_COEFFICIENT_NANOSECONDS + digits**2 // 5)
-        each = _COEFFICIENT_BYTES + 16 * cells + 5 * digits
-        return nanoseconds, self.cost.memory + coefficients * each
+        bytes_of_one = _COEFFICIENT_BYTES + 16 * cells + 5 * digits
+        return nanoseconds, self.cost.memory + coefficients * bytes_of_one
 
     def fits(self, options: Options) -> bool:
         nanoseconds, memory = self.needs()
@@ -306,6 +309,8 @@ class _WorstCaseTask(Task[Bracket]):
 
         if m := largest(works, max(request.least_m, 1), request.m):
             yield f"a smaller m, such as {count_text(m)}"
+        elif len(request.cells) > 2:
+            yield "fewer points or labels"
 
 
 class _WorstCaseAgenda(Agenda):

@@ -43,6 +43,10 @@ _RANKING_NANOSECONDS: Final = 5
 """Python's part of a halving; moving a coefficient; averaging two; and one cell's part
 in finding the rank of a vector."""
 
+_CACHED: Final = 2**18
+_UNCACHED_NANOSECONDS: Final = 6
+"""How many coefficients the caches hold, and the extra time for each one more."""
+
 
 class Simplex(NamedTuple):
     bound: int
@@ -153,6 +157,7 @@ class Halver:
         self._halving_nanoseconds = (
             _HALVING_NANOSECONDS
             + size * _COEFFICIENT_NANOSECONDS
+            + max(size - _CACHED, 0) * _UNCACHED_NANOSECONDS
             + means * _MEAN_NANOSECONDS
             + min(cells, self.degree) ** 2 * cells
         )
