@@ -1,7 +1,7 @@
 """The result of `curve`: its values, formula, maximum and crossings, and its file."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -18,6 +18,7 @@ from exactloo.arithmetic.polynomials import (
     polynomial_of,
     roots_of,
 )
+from exactloo.base.arrays import listed
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import Number, to_fraction, to_probability
@@ -62,14 +63,16 @@ class Curve(OfColumn, Typeset):
     @overload
     def __call__(self, t: Number) -> Fraction | float: ...
     @overload
-    def __call__(self, t: Array) -> Array: ...
-    def __call__(self, t: Number | Array) -> Fraction | float | Array:
-        """The exact value, unless it is an irrational root. An array gives floats."""
-        if isinstance(t, np.ndarray):
-            with in_floats():
-                values = [float(self(each)) for each in t.flat]
-            return np.array(values).reshape(t.shape)
-        return self._value(self._at(to_probability(t, "t")))
+    def __call__(self, t: Array | list[Any] | tuple[Any, ...]) -> Array: ...
+    def __call__(self, t: Any) -> Fraction | float | Array:
+        """The exact value, unless it is an irrational root. Many t give floats."""
+        if isinstance(t, str) or not isinstance(t, Iterable):
+            return self._value(self._at(to_probability(t, "t")))
+        if isinstance(t, np.ndarray) and not t.ndim:
+            return self(t.item())
+        many = listed(t, "t", "a number, or a list of numbers")
+        with in_floats():
+            return np.array([self(each) for each in many], float)
 
     def maximum(self) -> tuple[Fraction | float, Fraction | float]:
         """The first t at which the curve is greatest, and its value there.
@@ -141,7 +144,9 @@ class Curve(OfColumn, Typeset):
         ax.set(xlabel="t", ylabel=column, xlim=(0, 1))
         if label is not None:
             legend_below(ax)
-        line = f"from {_brief(self.start)} to {_brief(self.end)}"
+        start = self.start._title or _short_weights(self.start) or "start"
+        end = self.end._title or _short_weights(self.end) or "end"
+        line = f"from {start} to {end}"
         set_title(ax, self._facts({"problem": line}))
         return ax
 
@@ -187,8 +192,9 @@ class Curve(OfColumn, Typeset):
     # The views.
 
     def _line_facts(self) -> dict[str, Entry]:
-        ends = {"t = 0": _described(self.start), "t = 1": _described(self.end)}
-        return self._facts(dict(ends))
+        return self._facts(
+            {"t = 0": _described(self.start), "t = 1": _described(self.end)}
+        )
 
     def _sheet(self) -> Sheet:
         facts = self._line_facts()
@@ -238,18 +244,14 @@ def _latex_term(size: str, power: int) -> str:
     return re.sub(r"t\^(\d+)", r"t^{\1}", _text_term(size, power))
 
 
-def _brief(problem: Problem) -> str:
-    """Its title, or else its weights if they are short."""
-    if problem._title:
-        return problem._title
+def _short_weights(problem: Problem) -> str | None:
     cells = len(problem.points) * len(problem.labels)
-    if cells <= _LISTED_CELLS and problem.total < 10**6:
-        return str(list(map(list, problem.weights)))
-    return "a problem"
+    if cells > _LISTED_CELLS or problem.total >= 10**6:
+        return None
+    return str(list(map(list, problem.weights)))
 
 
 def _described(problem: Problem) -> str:
-    brief = _brief(problem)
-    if brief.startswith("[") and not problem._title:
-        return summary(problem, f"weights {brief}")
+    if not problem._title and (weights := _short_weights(problem)):
+        return summary(problem, f"weights {weights}")
     return summary(problem)

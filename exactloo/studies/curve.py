@@ -121,6 +121,18 @@ def _check_ends(start: Problem, end: Problem) -> None:
             "start and end must state the same order of their points' words, since a "
             "learner may use it"
         )
+    features = _features_of(start)
+    others = _features_of(end)
+    if features != others and set(features) == set(others):
+        raise ExactlooError(
+            "start and end must have their features in the same order, but have "
+            f"{reprlib.repr(features)} and {reprlib.repr(others)}"
+        )
+
+
+def _features_of(problem: Problem) -> tuple[Any, ...]:
+    """The names of the columns that its points were made of, if they had any."""
+    return problem._headings or tuple(getattr(problem._frame, "columns", ()))
 
 
 def _simple_fractions() -> Iterator[Fraction]:

@@ -114,11 +114,24 @@ def test_a_learner_sees_the_features_of_the_points():
     assert curve(0) == xl.moments(start, xl.Neighbors(1), 2, "true").mean()
 
 
+def test_ends_whose_features_are_in_different_orders(tmp_path):
+    rows = "0,0,a\n0,1,a\n1,0,b\n1,1,b\n"
+    (tmp_path / "start.csv").write_text("u,v,y\n" + rows)
+    (tmp_path / "end.csv").write_text("v,u,y\n" + rows)
+    files = tmp_path / "start.csv", tmp_path / "end.csv"
+    with pytest.raises(xl.ExactlooError, match="features in the same order"):
+        xl.curve(*(xl.Problem.read(file, "y") for file in files), xl.Histogram(), 1)
+    ends = [xl.Problem.read(file, "y", ["u", "v"]) for file in files]
+    assert ends[0].weights != ends[1].weights
+    assert xl.curve(*ends, xl.Histogram(), 1, "mean(true)")(0) == F(3, 8)
+
+
 def test_values():
     curve = xl.curve(*COINS, xl.Majority(), 2, "mse(loo-true)")
     assert curve.coefficients == (0, 2, -4, 2)
     assert curve(0.1) == curve("10%") == F(81, 500)
     assert curve(np.array([[0.5, 1]])).tolist() == [[0.25, 0]]
+    assert curve(["1/2", 1]).tolist() == [0.25, 0]
     assert pickle.loads(pickle.dumps(curve)) == curve
     with pytest.raises(xl.ExactlooError, match="t must be from 0 to 1"):
         curve(2)
