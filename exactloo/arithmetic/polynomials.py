@@ -13,6 +13,7 @@ _BITS: Final = 80
 """A root that is not found exactly is bracketed to this many bits, relatively."""
 
 _PLUS_ONE: Final = fmpz_poly([1, 1])
+_MINUS_ONE: Final = fmpq_poly([-1, 1])
 
 
 def in_flint(value: Fraction) -> fmpq:
@@ -29,20 +30,43 @@ def polynomial_of(coefficients: Iterable[Fraction]) -> fmpq_poly:
 
 
 def through(nodes: Sequence[Fraction], values: Sequence[Fraction]) -> fmpq_poly:
-    """The polynomial of least degree with these values at these distinct nodes.
+    """The polynomial P of least degree with these values at distinct nodes below 1.
 
-    With M(t) the product of t - t_j, Lagrange's formula is
+    With D + 1 nodes, P(t) = (1 - t)^D Q(r), where Q is a polynomial in the odds
+    r = t / (1 - t). A curve's values have far fewer different denominators in Q than in
+    P, so it is Q that is interpolated.
 
-        P(t) / M(t) = the sum over j of  value_j / M'(t_j) / (t - t_j).
-
-    >>> through([Fraction(0), Fraction(1, 2), Fraction(1)], [1, 0, 1]).coeffs()
-    [1, -4, 4]
+    >>> through([Fraction(1, 2), Fraction(1, 3), Fraction(2, 3)], [0, 1, 1]).coeffs()
+    [9, -36, 36]
     """
-    factors = [fmpq_poly([-in_flint(node), 1]) for node in nodes]
+    degree = len(nodes) - 1
+    odds = [in_flint(t / (1 - t)) for t in nodes]
+    scaled = [
+        in_flint(value) * (1 + r) ** degree
+        for r, value in zip(odds, values, strict=True)
+    ]
+    in_odds = _lagrange(odds, scaled)
+    # P(t) = t^D R(1/t - 1), where R has the coefficients of Q in reverse.
+    return _reversed(_reversed(in_odds, degree)(_MINUS_ONE), degree)
+
+
+def _reversed(polynomial: fmpq_poly, degree: int) -> fmpq_poly:
+    """x^degree times the polynomial at 1 / x."""
+    whole = polynomial.numer()
+    backwards = [whole[power] for power in range(degree, -1, -1)]
+    return fmpq_poly(fmpz_poly(backwards), polynomial.denom())
+
+
+def _lagrange(nodes: Sequence[fmpq], values: Sequence[fmpq]) -> fmpq_poly:
+    """With M(x) the product of x - x_j, the polynomial Q through these points has
+
+    Q(x) / M(x) = the sum over j of  value_j / M'(x_j) / (x - x_j).
+    """
+    factors = [fmpq_poly([-node, 1]) for node in nodes]
     _, whole = _sum_of_ratios([(fmpq_poly(), factor) for factor in factors])
     slope = whole.derivative()
     tops = [
-        fmpq_poly([in_flint(value) / slope(in_flint(node))])
+        fmpq_poly([value / slope(node)])
         for node, value in zip(nodes, values, strict=True)
     ]
     polynomial, _ = _sum_of_ratios(list(zip(tops, factors, strict=True)))

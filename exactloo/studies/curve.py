@@ -5,12 +5,13 @@ degree D in t. So its exact values at D + 1 *nodes* determine it. Each is found 
 cheapest method, as in a table.
 """
 
+import heapq
 import math
 import reprlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from itertools import count, islice
+from itertools import islice
 from typing import Any, Final, Unpack
 
 from exactloo.api.driver import Agenda, outcomes
@@ -135,16 +136,24 @@ def _features_of(problem: Problem) -> tuple[Any, ...]:
     return problem._headings or tuple(getattr(problem._frame, "columns", ()))
 
 
-def _simple_fractions() -> Iterator[Fraction]:
-    """All fractions between 0 and 1, by their denominators.
+def _node(start: Problem, end: Problem, a: int, b: int) -> Fraction:
+    """The t of the problem with a times the weights of start, plus b times end's."""
+    return Fraction(b * end.total, a * start.total + b * end.total)
 
-    Small denominators keep the exact numbers short. Between the ends, all problems have
-    the same cells, and so need the same kernel.
+
+def _lightest_nodes(start: Problem, end: Problem) -> Iterator[Fraction]:
+    """All nodes strictly between 0 and 1, by the total weight of their problems.
+
+    Small totals keep the exact numbers short. Between the ends, all problems have the
+    same cells, and so need the same kernel.
     """
-    for bottom in count(2):
-        for top in range(1, bottom):
-            if math.gcd(top, bottom) == 1:
-                yield Fraction(top, bottom)
+    pairs = [(start.total + end.total, 1, 1)]
+    while True:
+        _, a, b = heapq.heappop(pairs)
+        yield _node(start, end, a, b)
+        # Each coprime pair comes from just one other, as in Euclid's algorithm.
+        for c, d in (a + b, b), (a, a + b):
+            heapq.heappush(pairs, (c * start.total + d * end.total, c, d))
 
 
 class _CurveAgenda(Agenda):
@@ -168,7 +177,8 @@ class _CurveAgenda(Agenda):
         resumes = options.checkpoint is not None and options.checkpoint.is_file()
         if not (resumes and typical.cost.is_possible):
             self._check_cost(request, *self._needs(typical))
-        self.nodes = list(islice(_simple_fractions(), self._node_count(request)))
+        nodes = _lightest_nodes(start, end)
+        self.nodes = list(islice(nodes, self._node_count(request)))
         samplings = (self._at(request, t).sampling for t in self.nodes)
         self.tasks = [typical.changed(sampling=each) for each in samplings]
 
@@ -203,15 +213,23 @@ class _CurveAgenda(Agenda):
     # The cost.
 
     def _typical_task(self, request: Request) -> Task[Any]:
-        """The task at a t whose denominator no node's much exceeds."""
-        denominator = 2 + math.isqrt(10 * self._node_count(request) // 3)
-        at_node = self._at(request, Fraction(1, denominator))
+        """The task on a problem whose total weight no node's much exceeds."""
+        nodes = self._node_count(request)
+        light, heavy = sorted([self.start.total, self.end.total])
+        # About 0.3 T^2 / (light * heavy) coprime pairs have a total of at most T.
+        times = 1 + min(math.isqrt(10 * nodes * heavy // (3 * light)), nodes)
+        if self.start.total == light:
+            t = _node(self.start, self.end, times, 1)
+        else:
+            t = _node(self.start, self.end, 1, times)
+        at_node = self._at(request, t)
         return cheapest_task(at_node, [self.column.column], self.method)
 
     def _needs(self, typical: Task[Any]) -> tuple[int, int]:
         """The nanoseconds and the bytes of the whole curve."""
         nodes = self._node_count(typical.request)
-        total = max(typical.request.sampling.total, nodes)
+        of_both_ends = math.lcm(self.start.total, self.end.total)
+        total = max(typical.request.sampling.total, of_both_ends, nodes)
         digits = nodes * total.bit_length() // 8  # Of one coefficient.
         each = typical.cost.nanoseconds + _NODE_NANOSECONDS + nodes * digits
         return nodes * each, typical.cost.memory + 40 * nodes * digits

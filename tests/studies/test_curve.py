@@ -106,6 +106,15 @@ def test_curves_equal_tables(learner, of, options):
         assert curve(t) == xl.table(mixed(t), learner, 4, of, **options).rows[0][of]
 
 
+@pytest.mark.parametrize("heavy", [1, 1009, 10**20])
+def test_ends_of_unlike_total_weight(heavy):
+    end = xl.Problem.from_weights([[heavy, 0], [0, 1]])
+    for ends in (START, end), (end, START):
+        curve = xl.curve(*ends, THRESHOLDS, 3, "var(true)")
+        for t in 0, F(17, 101), 1:
+            assert curve(t) == xl.moments(mixed(t, *ends), THRESHOLDS, 3, "true").var()
+
+
 def test_a_learner_sees_the_features_of_the_points():
     x = [(0, 5), (1, 0), (4, 0)]
     start = xl.Problem.from_data([*x, x[0]], [0, 1, 1, 1])
