@@ -282,8 +282,9 @@ class _WorstCaseTask(Task[Bracket]):
         return nanoseconds, self.cost.memory + coefficients * bytes_of_one
 
     def fits(self, options: Options) -> bool:
+        """Whether the polynomial leaves half of the budget for the search."""
         nanoseconds, memory = self.needs()
-        return memory <= _MOST_BYTES and options.allows(nanoseconds, memory)
+        return memory <= _MOST_BYTES and options.allows(2 * nanoseconds, memory)
 
     def check_cost(self) -> None:
         nanoseconds, memory = self.needs()

@@ -316,9 +316,8 @@ def test_refusals(arguments, reason):
         xl.worst_case(**call)
 
 
-def test_the_way_out_of_a_refusal_works(as_python):
+def test_the_way_out_of_a_refusal_leaves_time_to_search(as_python):
     with pytest.raises(xl.TooLarge, match="over the budget") as refusal:
-        xl.worst_case(xl.Majority(), 1, 10_000, budget=0.005, gap=1)
-    m = int(re.search(r"such as (\d+)", str(refusal.value))[1])
-    with pytest.warns(xl.ExactlooWarning, match="budget ended"):
-        assert xl.worst_case(xl.Majority(), 1, m, budget=0.005, gap=1e-9).upper < 1
+        xl.worst_case(xl.Majority(), 1, 10_000, budget=0.05)
+    m = int(re.search(r"such as ([\d,]+)", str(refusal.value))[1].replace(",", ""))
+    assert xl.worst_case(xl.Majority(), 1, m, budget=0.05).closed
