@@ -66,10 +66,10 @@ class Curve(OfColumn, Typeset):
     def __call__(self, t: Array | list[Any] | tuple[Any, ...]) -> Array: ...
     def __call__(self, t: Any) -> Fraction | float | Array:
         """The exact value, unless it is an irrational root. Many t give floats."""
+        if isinstance(t, np.ndarray) and not t.ndim:
+            t = t.item()
         if isinstance(t, str) or not isinstance(t, Iterable):
             return self._value(self._at(to_probability(t, "t")))
-        if isinstance(t, np.ndarray) and not t.ndim:
-            return self(t.item())
         many = listed(t, "t", "a number, or a list of numbers")
         with in_floats():
             return np.array([self(each) for each in many], float)

@@ -50,6 +50,9 @@ _COEFFICIENT_NANOSECONDS: Final = 1500
 _COEFFICIENT_BYTES: Final = 300
 """One coefficient of the polynomial until the search starts, besides its digits."""
 
+_SYMMETRY_NANOSECONDS: Final = 8
+"""Looking for symmetries, for one coefficient and each pair of cells."""
+
 _PRODUCT_NANOSECONDS: Final = 4
 _PACKED_NANOSECONDS: Final = 35
 _EXPONENT_NANOSECONDS: Final = 400
@@ -278,6 +281,7 @@ class _WorstCaseTask(Task[Bracket]):
             digits *= 2
         coefficients = compositions(degree, cells)
         nanoseconds += coefficients * (_COEFFICIENT_NANOSECONDS + digits**2 // 5)
+        nanoseconds += coefficients * cells**2 * _SYMMETRY_NANOSECONDS
         bytes_of_one = _COEFFICIENT_BYTES + 16 * cells + 5 * digits
         return nanoseconds, self.cost.memory + coefficients * bytes_of_one
 

@@ -211,7 +211,10 @@ def test_a_checkpoint_resumes(tmp_path):
     # What has been started is not costed again.
     assert xl.curve(*arguments, checkpoint=path, budget=1e-6) == xl.curve(*arguments)
     with pytest.raises(xl.ExactlooError, match="another"):
-        xl.curve(END, START, *arguments[2:], checkpoint=path)
+        xl.curve(START, mixed(F(1, 3)), *arguments[2:], checkpoint=path)
+    # The same line backwards is fitted on the same problems.
+    backwards = END, START, *arguments[2:]
+    assert xl.curve(*backwards, checkpoint=path) == xl.curve(*backwards)
 
 
 @pytest.mark.parametrize(
