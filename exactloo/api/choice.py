@@ -15,11 +15,19 @@ from exactloo.methods.function import FunctionCounts
 from exactloo.methods.lattice.method import Lattice
 from exactloo.methods.margins.method import Margins
 from exactloo.methods.repeated import RepeatedCounts, RepeatedSequences
+from exactloo.methods.rows.groups import (
+    GroupedCounts,
+    RepeatedGroupedCounts,
+    TaggedGroupedCounts,
+    can_list,
+)
+from exactloo.methods.rows.method import RowCounts, RowSequences
 from exactloo.methods.sequences import Sequences
 from exactloo.methods.squares import SquaredCounts, SquaredSequences
 from exactloo.methods.tagged import TaggedCounts, TaggedSequences
 from exactloo.methods.walk import Walk
 from exactloo.model.request import Request
+from exactloo.model.samplings import OnRows, PermutedInGroups
 from exactloo.model.schemes import Bootstrap
 from exactloo.model.splits import RandomSplitter
 from exactloo.model.user_statistic import FunctionRequest
@@ -95,6 +103,7 @@ def choice_for_rows(request: Request, device: str = "cpu") -> Choice:
     """What every method makes of the request's distribution."""
     if splitter := request.scheme_of(RandomSplitter):
         raise NoMethod(splitter.why_not_exact())
+    request = request.simplest()
     kinds, why_absent = _offered(request, device)
     choice = Choice()
     for kind in kinds:
@@ -107,9 +116,12 @@ def choice_for_rows(request: Request, device: str = "cpu") -> Choice:
 
 def choice_for_moments(request: Request, names: Iterable[str]) -> Choice:
     """What these methods make of the moments, if they need no distribution."""
+    request = request.simplest()
     votes = BootstrapMoments if request.scheme_of(Bootstrap) else CellMoments
     kinds: Sequence[type[Method[DirectMoments]]]
-    kinds = (votes, Lattice, RepeatedCounts, RepeatedSequences)
+    is_grouped = isinstance(request.sampling, PermutedInGroups)
+    counts = RepeatedGroupedCounts if is_grouped else RepeatedCounts
+    kinds = (votes, Lattice, counts, RepeatedSequences)
     wanted = set(names)
     choice = Choice()
     for kind in kinds:
@@ -129,8 +141,22 @@ def _offered(request: Request, device: str) -> tuple[_RowKinds, str]:
         return [CudaCounts], "it does not run on a GPU"
     if isinstance(request, FunctionRequest):
         return [FunctionCounts], "it knows nothing of a user's function"
+    if isinstance(request.sampling, OnRows) and not request.spec.squared:
+        return _on_rows(request), "it keeps neither the order of rows nor their groups"
     if request.scheme_of(Bootstrap):
         tagged = [TaggedCounts, TaggedSequences]
         return tagged, "it gives no distribution of the bootstrap"
     kinds = _SQUARED if request.spec.squared else METHODS
     return kinds, "it needs a learner that picks labels"
+
+
+def _on_rows(request: Request) -> _RowKinds:
+    """`counts` and `sequences` have other kernels for rows in order, or in groups."""
+    sampling = request.sampling
+    if not isinstance(sampling, PermutedInGroups):
+        return [Cells, RowCounts, RowSequences]
+    if request.scheme_of(Bootstrap):
+        return [TaggedGroupedCounts]
+    if request.sees_order:
+        return [GroupedCounts, Sequences]
+    return [GroupedCounts if can_list(sampling) else RowCounts, RowSequences]

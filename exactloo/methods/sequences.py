@@ -43,7 +43,7 @@ from exactloo.model.learners.learner import (
 )
 from exactloo.model.problem import classes_in, in_rows
 from exactloo.model.request import Request
-from exactloo.model.samplings import OnRows, Sampling, Stratum
+from exactloo.model.samplings import Sampling, Stratum
 from exactloo.model.schemes import (
     Change,
     HeldOut,
@@ -53,7 +53,9 @@ from exactloo.model.schemes import (
     stratify,
 )
 from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
+from exactloo.model.splits import Splitter
 from exactloo.runtime.method import Recipe, Refusal
+from exactloo.runtime.prices import Work
 
 _State = TypeVar("_State", bound=Hashable)
 
@@ -206,10 +208,8 @@ class Sequences(Enumeration):
 
     def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
         super().__init__(request, recipe)
-        if isinstance(request.sampling, OnRows):
-            raise Refusal(
-                "it keeps neither the order nor the groups of a sample's rows"
-            )
+        if request.sampling.keeps_order:
+            raise Refusal("it does not keep the order of a sample's rows")
         self.strata = request.sampling.strata()
         self.has_independent_strata = type(request.sampling) in ON_A_PROBLEM_OR_SAMPLE
 
@@ -235,10 +235,20 @@ class Sequences(Enumeration):
         numbers = 8 * (fits + m) + cells + entries
         return Size(steps, steps * per_sample + listing, numbers)
 
+    def work(self) -> Work:
+        splitter = self.request.scheme_of(Splitter)
+        asking = self._labellings() * splitter.nanoseconds if splitter else 0
+        return super().work().plus(asking)
+
+    def _labellings(self) -> int:
+        sampling = self.request.sampling
+        if sampling.label_sizes:
+            return orders_of(sampling.label_sizes)
+        return power(classes_in(sampling.weights), sampling.m)
+
     def _table_entries(self) -> int:
         """About how large the tables of `FitsByLabels` and `WithChances` are."""
         request = self.request
-        sampling = request.sampling
         m = request.m
         cells = math.prod(request.domain.shape)
         entries = 0
@@ -246,11 +256,7 @@ class Sequences(Enumeration):
             entries += cells * compositions(m, len(request.cells) + 1)
         estimator = request.scheme_of(HeldOut)
         if estimator and _is_read_for_each_labelling(estimator):
-            if sampling.label_sizes:
-                labellings = orders_of(sampling.label_sizes)
-            else:
-                labellings = power(classes_in(sampling.weights), m)
-            entries += labellings * m * (2 * estimator.fit_count(m) + cells)
+            entries += self._labellings() * m * (2 * estimator.fit_count(m) + cells)
         return entries
 
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
@@ -611,7 +617,9 @@ class FitsByLabels(NamedTuple):
         for row, folds in zip(edits, lists, strict=True):
             row[: len(folds.edits)] = folds.edits
         bounds = np.array([folds.bounds for folds in lists])
-        tested = np.array([folds.tested for folds in lists])
+        tested = np.zeros((len(lists), bounds[:, -1, 1].max()), np.int64)
+        for row, folds in zip(tested, lists, strict=True):
+            row[: len(folds.tested)] = folds.tested
         return cls(automaton, bounds, edits, tested)
 
 

@@ -29,7 +29,7 @@ from exactloo.model.schemes import (
 )
 from exactloo.model.statistics import HELD_OUT_ERROR
 
-Summary: TypeAlias = Literal["", "mean", "var", "risk", "discordant"]
+Summary: TypeAlias = Literal["", "mean", "var", "risk", "discordant", "folds"]
 """What is taken of an estimator's folds. Without a summary, their predictions are
 pooled."""
 
@@ -48,7 +48,7 @@ _ESTIMATOR: Final = re.compile(
     r"(?:loo|split"
     r"|(kfold|stratified|lpo|holdout)_([0-9]{1,99})"
     r"|(repeated|shuffle)_([0-9]{1,99})_([0-9]{1,99}))"
-    r"(?:_(mean|var|risk|discordant))?"
+    r"(?:_(mean|var|risk|discordant|folds))?"
 )
 
 _RESAMPLED: Final = re.compile(r"(bootstrap|b632|b632plus)_([0-9]{1,99})")

@@ -54,6 +54,7 @@ from exactloo.model.sample import Sample, Source
 from exactloo.model.samplings import (
     RESAMPLE,
     ClassSizes,
+    OnRows,
     Sampling,
     check_problem,
     in_order,
@@ -65,11 +66,12 @@ from exactloo.model.schemes import (
     HeldOut,
     KFold,
     LeaveOneOut,
+    LeavePOut,
     Scheme,
     Split,
 )
 from exactloo.model.scores import ERROR, Score, Scoring
-from exactloo.model.splits import CV, CrossValidation
+from exactloo.model.splits import CV, CrossValidation, in_random_order
 from exactloo.model.statistics import ESTIMATES, Examples, Statistic, Term
 
 _Kind = TypeVar("_Kind", bound=Scheme)
@@ -349,6 +351,8 @@ class Request:
         """All that the methods know of the learners, which they fit as one."""
         specs = self.specs
         scores_folds = any(statistic.is_of_folds for statistic in self.statistics)
+        if self.sampling.keeps_order and all(spec.most_tied == 1 for spec in specs):
+            scores_folds = False  # `methods/rows` gathers a fold point by point.
         has_one_block = isinstance(specs[0].candidates, Listed)
         if len(specs) == 1 and (has_one_block or not scores_folds):
             return specs[0]
@@ -375,6 +379,25 @@ class Request:
     def is_ordered(self) -> bool:
         """Whether the order of the examples may matter to any learner."""
         return any(spec.ordered for spec in self.specs)
+
+    @property
+    def sees_order(self) -> bool:
+        """Whether the order of the examples may matter, to a learner or to a fold."""
+        has_plain_folds = all(
+            type(scheme) in (LeaveOneOut, LeavePOut) for scheme in self.estimators
+        )
+        return self.is_ordered or not has_plain_folds
+
+    def simplest(self) -> "Request":
+        """A request with the same distribution, which more methods may serve."""
+        if not self.cv or self.is_ordered:
+            return self
+        if not self.sampling.keeps_order:
+            scheme = in_random_order(self.cv.scheme, self.sampling)
+            return replace(self, cv=self.cv._replace(scheme=scheme))
+        if self.sees_order:
+            return self
+        return replace(self, sampling=sampling_of(self.source, None))
 
     def as_if_symmetric(self) -> "Request":
         """A copy whose learners are taken to ignore order. It is costed, never run."""
@@ -403,6 +426,8 @@ class Request:
             if not each.counts_mistakes
         }
         scheme_name = type(scheme).__name__
+        if isinstance(self.sampling, OnRows):  # These have kernels of their own.
+            kernel += " on rows"
         variant = (kernel, rules, scheme_name, two_folds, self.exact, sorted(unusual))
         return Compilation(repr(variant), python_nanoseconds)
 

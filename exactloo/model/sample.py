@@ -1,15 +1,11 @@
 """A given data set, which stands in place of a problem."""
 
-import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Final, Literal, TypeAlias
 
-import numpy as np
-
-from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import Number, reduced
 from exactloo.base.text import counted, fraction_text
@@ -190,12 +186,20 @@ class Sample:
 
     @cached_property
     def _with_replacement(self) -> Problem:
-        """The law of the row at any one position, which a resample would draw from."""
+        """The law of the row at any one position, which a resample would draw from.
+
+        It ignores groups, and so may have cells that no permutation within them fills.
+        """
         empirical = self._empirical
         if not self.is_permuted:
             return empirical
+        whole = [
+            at_point * in_class
+            for at_point in self._point_sizes
+            for in_class in self._class_sizes
+        ]
         given = Weights(
-            self._mean_permuted_counts().ravel().tolist(),
+            whole,
             self.points,
             self.labels,
             frame=empirical._frame,
@@ -204,22 +208,6 @@ class Sample:
         )
         product = object.__new__(Problem)._fill(given)
         return described(product, empirical._title, empirical._notes)
-
-    def _mean_permuted_counts(self) -> Array:
-        """`[point, label]`: whole numbers in proportion to the mean counts."""
-        if self.groups is None:
-            point_sizes = np.array(self._point_sizes, object)
-            return np.outer(point_sizes, np.array(self._class_sizes, object))
-        assert self._rows
-        xs = self._rows.xs
-        ys = self._rows.ys
-        common = math.lcm(*map(len, self._rows.by_group))
-        means = np.zeros(self.shape, object)
-        for members in self._rows.by_group:
-            labels = np.bincount(ys[members], minlength=len(self.labels))
-            shares = labels.astype(object) * (common // len(members))
-            np.add.at(means, xs[members], shares)
-        return means
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}

@@ -40,6 +40,13 @@ from exactloo.base.exact import reduced, to_integer
 from exactloo.base.sheet import Entry
 from exactloo.base.text import count_text, counted
 from exactloo.io.rows import RowList
+from exactloo.model.grouped_tables import (
+    Group,
+    GroupedTables,
+    groups_of,
+    listing_work,
+    tables_of,
+)
 from exactloo.model.problem import Cell, Problem, Table, cells_in, summary
 from exactloo.model.sample import Sample, Source
 
@@ -95,7 +102,7 @@ class Urn(NamedTuple):
 
 @dataclass(frozen=True)
 class Sampling(ABC):
-    """A law of ordered samples. Except `OnRows`, all orders are equally likely.
+    """A law of ordered samples. Unless it `keeps_order`, their order is random.
 
     A new sampling defines `chance`, `denominator`, `draw` and `argument`, and has its
     name in `SAMPLINGS`. It then runs on `sequences` and `simulate`, and all other code
@@ -109,6 +116,10 @@ class Sampling(ABC):
     has_population: ClassVar[bool] = False
     """Whether the source is a problem from which further examples would be drawn,
     whatever the sample. Only then is there a true error, or a fresh example."""
+
+    keeps_order: ClassVar[bool] = False
+    """Whether the examples are a given sample's rows in their own order. Otherwise all
+    orders of a sample are equally likely."""
 
     @abstractmethod
     def chance(self, counts: Table) -> Fraction:
@@ -377,10 +388,7 @@ class Permuted(OnSample):
 
 @dataclass(frozen=True)
 class OnRows(OnSample):
-    """A sampling that needs the sample's rows, and not only its counts.
-
-    No function of the counts gives a sample's chance, so `sequences` serves none.
-    """
+    """A sampling that needs the sample's rows, and not only its counts."""
 
     rows: RowList = field(init=False)
     """It is a field since two samples are equal in whatever order their rows are."""
@@ -390,7 +398,7 @@ class OnRows(OnSample):
         vars(self)["rows"] = self.source._rows
 
     def chance(self, counts: Table) -> Fraction:
-        raise NotImplementedError
+        raise NotImplementedError("the counts do not settle it where rows keep order")
 
     def typical_counts(self, generator: np.random.Generator) -> Array:
         xs, ys = self.draw(generator.random((1, self.m)) for _ in count())
@@ -416,6 +424,8 @@ class OnRows(OnSample):
 class InOrder(OnRows):
     """The rows of a sample as they are. Nothing is random."""
 
+    keeps_order: ClassVar[bool] = True
+
     def draw(self, uniforms: Iterator[Array]) -> tuple[Array, Array]:
         copies = (len(next(uniforms)), 1)
         return np.tile(self.rows.xs, copies), np.tile(self.rows.ys, copies)
@@ -424,6 +434,8 @@ class InOrder(OnRows):
 @dataclass(frozen=True)
 class PermutedInOrder(OnRows):
     """The points of a sample's rows as they are, and the labels dealt within groups."""
+
+    keeps_order: ClassVar[bool] = True
 
     def denominator(self) -> list[tuple[int, int]]:
         return _labellings_in_groups(self.rows)
@@ -444,6 +456,36 @@ class PermutedInGroups(OnRows):
         ys = self.dealt(next(uniforms))
         order = next(uniforms).argsort()
         return self.rows.xs[order], np.take_along_axis(ys, order, axis=1)
+
+    def chance(self, counts: Table) -> Fraction:
+        tables = self.tables
+        (found,) = np.nonzero((tables.counts == counts).all(axis=(1, 2)))
+        if not len(found):
+            return Fraction(0)
+        orders = multinomial(np.ravel(counts).tolist())
+        return Fraction(tables.ways[found[0]], sum(tables.ways) * orders)
+
+    def strata(self) -> list[Stratum]:
+        """As under `Permuted`, whose law is the same, given the sample's counts."""
+        return strata_by_label(self.cells, self.label_sizes)
+
+    @property
+    def point_sizes(self) -> tuple[int, ...]:
+        return self.source._point_sizes
+
+    @cached_property
+    def tables(self) -> GroupedTables:
+        """The counts that can occur. See `listing_work` before asking."""
+        return tables_of(self.groups, self.source.shape)
+
+    @cached_property
+    def listing_work(self) -> tuple[int, int]:
+        """About how many `tables` there are, and the products that find them."""
+        return listing_work(self.groups)
+
+    @cached_property
+    def groups(self) -> Counter[Group]:
+        return groups_of(self.rows, len(self.source.labels))
 
 
 def _labellings_in_groups(rows: RowList) -> list[tuple[int, int]]:

@@ -345,6 +345,27 @@ def partition_of(scheme: object, m: int) -> Array | None:
     return None
 
 
+def in_random_order(scheme: HeldOut, sampling: Sampling) -> HeldOut:
+    """A named scheme with the same law, if the examples' order is random and unread.
+
+    It then matters only how large the folds of a partition are.
+    """
+    m = sampling.m
+    if type(scheme) is Splitter and scheme.asker:
+        is_stratified = _class_in_sklearn(scheme.asker.splitter) == "StratifiedKFold"
+        return Stratified(len(scheme.sizes)) if is_stratified else scheme
+    if type(scheme) is not Folds:
+        return scheme
+    fits = [(np.sort(fit.trained), np.array(fit.tested)) for fit in scheme.fits_on(())]
+    if not all(_is_rest(train, test, m) for train, test in fits):
+        return scheme
+    sizes = scheme.fold_sizes(m)
+    if len(fits) == 1:
+        return Holdout(*sizes)
+    is_partition = Folds.of(fits, m).fold_of is not None
+    return KFold(len(fits)) if is_partition and max(sizes) <= min(sizes) + 1 else scheme
+
+
 def pairs_of_column(folds: Array) -> list[Pair]:
     """The fits that test each fold of a column, as in `PredefinedSplit`."""
     numbers = np.unique(folds[folds >= 0])

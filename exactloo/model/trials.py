@@ -22,8 +22,9 @@ from exactloo.base.column import Array
 from exactloo.base.counting import seconds_of
 from exactloo.model.learners.learner import OrderedSample
 from exactloo.model.request import Request
-from exactloo.model.samplings import OnSample, Permuted, Sampling
+from exactloo.model.samplings import OnSample, Sampling
 from exactloo.model.schemes import Bootstrap
+from exactloo.model.splits import RandomSplitter
 
 TRIAL_SECONDS: Final = 0.04
 """What one call allows for trials, in all of its jobs together.
@@ -58,6 +59,8 @@ def trial_sets(request: Request, ordered: bool | None = None) -> Iterator[Any]:
         ordered = request.is_ordered
     generator = np.random.default_rng(0)
     sampling = request.sampling
+    if sampling.keeps_order:
+        yield from _own_training_sets(request, ordered, generator)
     cells = request.cells
     xs = np.array([cell.point for cell in cells], np.int64)
     ys = np.array([cell.label for cell in cells], np.int64)
@@ -85,6 +88,28 @@ def trial_sets(request: Request, ordered: bool | None = None) -> Iterator[Any]:
             else:
                 counts = np.zeros(request.domain.shape, np.int64)
                 counts[xs, ys] = row
+                yield counts
+
+
+def _own_training_sets(
+    request: Request, ordered: bool, generator: np.random.Generator
+) -> Iterator[Any]:
+    """Those of `cv` itself, without end. A learner need not take any others."""
+    scheme = request.estimators[0]
+    for seed in count():
+        uniforms = (generator.random((1, request.m)) for _ in count())
+        (xs,), (ys,) = request.sampling.draw(uniforms)
+        if isinstance(scheme, RandomSplitter):
+            fits = scheme.fits_from(ys, seed)
+        else:
+            fits = scheme.fits_on(ys)
+        for fit in fits:
+            trained = np.asarray(fit.trained, np.int64)
+            if ordered:
+                yield OrderedSample(xs[trained], ys[trained])
+            else:
+                counts = np.zeros(request.domain.shape, np.int64)
+                np.add.at(counts, (xs[trained], ys[trained]), 1)
                 yield counts
 
 
@@ -117,7 +142,7 @@ def _from_sample(
     """`[cell]`: the counts of this many of the sample's rows, or of a resample."""
     counts = np.array(sampling.source.counts)
     while True:
-        if isinstance(sampling, Permuted):
+        if sampling.source.is_permuted:
             undealt = counts.sum(axis=1)
             for y, examples in enumerate(sampling.label_sizes):
                 counts[:, y] = generator.multivariate_hypergeometric(undealt, examples)
