@@ -16,8 +16,10 @@ from exactloo.jit.first_use import Compilation, skip_if_quick
 from exactloo.model.learners.learner import Learner
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample
+from exactloo.model.samplings import OnRows
+from exactloo.model.splits import Splitter
 from exactloo.model.unchecked_sums import fault_in_sums
-from exactloo.results.saved import request_data
+from exactloo.results.saved import cv_data, request_data, rows_data
 from exactloo.runtime.checkpoint import Call, CannotResume, Checkpoint, Upgrade
 from exactloo.runtime.method import Recipe
 from exactloo.runtime.options import Options
@@ -156,6 +158,8 @@ def _about(requests: Sequence[Request]) -> str:
     """The call, in words for whoever finds its checkpoint."""
     first, *others = requests
     subject = f"of {', '.join(first.names)}" if first.names else "in a table"
+    if first.cv:
+        subject += f" by {first.cv.title}"
     numbers = "exact" if first.exact else "floats"
     about = f"{first.learner!r}, m = {count_text(first.m)}, {subject}, {numbers}"
     if others:
@@ -204,4 +208,11 @@ def lasting_data(request: Request) -> dict[str, Any]:
         data["learner"] = None
     if isinstance(request.source, Sample):
         data["permuted"] = request.source.is_permuted
+    if isinstance(request.sampling, OnRows):
+        data["rows"] = rows_data(request.sampling.source)
+        data["rows"].pop("groups", None)
+    if request.cv:
+        data["cv"] = cv_data(request.cv.scheme)
+        if isinstance(request.cv.scheme, Splitter):
+            data["cv"] = request.cv.scheme.digest
     return data

@@ -82,27 +82,35 @@ def plan(output: Output, **arguments: Any) -> None:
     type=option_types.quantities,
     metavar="NAME",
     multiple=True,
-    default=["loo"],
     callback=option_types.joined_quantities,
-    show_default=True,
-    help="The quantity.",
+    help="The quantity. By default loo, or with --cv split_mean.",
 )
 @click.option(
     "--observed",
     metavar="NUMBER",
     help="The value that you got, which may be rounded. By default, the sample's own.",
 )
+@click.option(
+    "--draws",
+    type=option_types.whole,
+    metavar="N",
+    help="Simulate N permutations, unless the exact test is cheaper.",
+)
+@click.option(
+    "--seed", type=option_types.whole, metavar="N", help="Makes those draws repeatable."
+)
 @options.together(
     options.scoring, options.exact(), options.running, options.plotted_output
 )
 def permutation_test(output: Output, **arguments: Any) -> None:
-    """The exact p-value of a score on a data set, over all permutations of its labels.
+    """The p-value of a score on a data set, over all permutations of its labels.
 
     FILE is raw data, with a row for each example, if --label is given. Otherwise it is
     a table of counts.
 
     \b
     exactloo permutation-test rows.csv --label sick --features fever --learner tree
+    exactloo permutation-test rows.csv --label sick --learner tree --cv 5 --draws 1e4
     """
     output.show(exactloo.permutation_test(**arguments))
 

@@ -38,6 +38,13 @@ def wholes(text: str) -> tuple[int, ...]:
     return tuple(map(whole, text.split(",")))
 
 
+def cv(text: str) -> int | str:
+    """A number of folds, or the heading of a column. "column:4" is always a heading."""
+    if re.fullmatch(r"\s*[+-]?[\d.]+\s*", text):
+        return whole(text)
+    return text.removeprefix("column:")
+
+
 def class_sizes(text: str) -> str | tuple[int, ...]:
     if text.strip().lower() == "proportional":
         return "proportional"

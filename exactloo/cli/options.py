@@ -71,6 +71,18 @@ _learner_and_columns = together(
 )
 
 
+_folds_and_groups = together(
+    click.option(
+        "--cv",
+        type=option_types.cv,
+        metavar="N|COLUMN",
+        help="Defines the estimator split: N stratified folds of the rows in their "
+        "order, or the column that has each row's fold.",
+    ),
+    reading.GROUPS,
+)
+
+
 def _with_objects(command: Command) -> Command:
     """Make `problem` and `learner` of their text and of the options that read a file.
 
@@ -83,15 +95,30 @@ def _with_objects(command: Command) -> Command:
         learner: tuple[str, ...],
         sample: bool = False,
         permuted: bool = False,
+        groups: str | None = None,
         **others: Any,
     ) -> Any:
         from exactloo.studies.names import pair_named, sample_named
 
         arguments = reading.taken_from(others)
+        cv = others.get("cv")
+        if isinstance(cv, str):
+            arguments["folds"] = cv
+        if groups is not None:
+            arguments["groups"] = groups
+        if others.get("of") == ():
+            others["of"] = "loo" if cv is None else "split_mean"
         if sample or permuted:
             given, made = sample_named(problem, _learners(learner), arguments)
+            if isinstance(cv, str):
+                others["cv"] = given.folds
             source = given.permuted() if permuted else given
             return command(problem=source, learner=made, **others)
+        if groups is not None or isinstance(cv, str):
+            raise click.UsageError(
+                "A column of groups or of folds belongs to a given data set, so add "
+                "--sample. A problem takes a number of folds, as in --cv 5."
+            )
         if "m" in others and others["m"] is None:
             raise click.UsageError(
                 "Missing option '-m'. For a file that is the sample itself, add "
@@ -110,6 +137,7 @@ problem_and_learner = together(
 experiment = together(
     click.argument("problem"),
     _learner_and_columns,
+    _folds_and_groups,
     click.option(
         "--sample",
         is_flag=True,
@@ -137,6 +165,7 @@ def sample_and_learner(command: Command) -> Command:
 
     @click.argument("problem", metavar="FILE")
     @_learner_and_columns
+    @_folds_and_groups
     @click.option(
         "--sample",
         is_flag=True,
@@ -289,11 +318,9 @@ of = click.option(
     type=option_types.quantities,
     metavar="NAMES",
     multiple=True,
-    default=["loo"],
-    show_default=True,
     callback=option_types.joined_quantities,
     help="Quantities, with commas between them: loo, train, true, deviation, "
-    "kfold_5, ...",
+    "kfold_5, ... By default loo, or with --cv split_mean.",
 )
 method = name_option(
     "--method",

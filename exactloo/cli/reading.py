@@ -99,6 +99,11 @@ OPTIONS: Final = (
     _single("--sheet", "NAME", "The sheet of a workbook."),
 )
 
+GROUPS: Final = _single(
+    "--groups", "COLUMN", "The column of groups, within which labels are permuted."
+)
+"""Only for a given sample."""
+
 _NAMES: Final = (
     *("label", "features", "count", "wide", "header"),
     *("missing", "order", "bins", "sheet"),

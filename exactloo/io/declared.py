@@ -36,6 +36,9 @@ class Declared:
     order: dict[str, list[Hashable]] = field(default_factory=dict)
     bins: dict[str, Cut] = field(default_factory=dict)
     sheet: str | None = None
+    groups: str | None = None
+    folds: str | None = None
+    """These two are only for a `Sample`."""
 
     @classmethod
     def checked(
@@ -50,6 +53,8 @@ class Declared:
         order: Any = None,
         bins: Any = None,
         sheet: Any = None,
+        groups: Any = None,
+        folds: Any = None,
     ) -> "Declared":
         """From a user's arguments."""
         if count is not None and count is not False:
@@ -66,6 +71,8 @@ class Declared:
             order={name: _values(name, each) for name, each in _items(order, "order")},
             bins={name: _cut(name, each) for name, each in _items(bins, "bins")},
             sheet=None if sheet is None else str(sheet),
+            groups=None if groups is None else _heading(groups, "groups"),
+            folds=None if folds is None else _heading(folds, "folds"),
         )
         declared._check_consistent()
         return declared
@@ -74,6 +81,12 @@ class Declared:
     def is_raw(self) -> bool:
         """Whether each row is one example, unless a column turns out to count them."""
         return self.label is not None and not self.count
+
+    @property
+    def of_rows(self) -> dict[str, str]:
+        """The headings of any columns of groups and of folds."""
+        named = {"groups": self.groups, "folds": self.folds}
+        return {role: name for role, name in named.items() if name is not None}
 
     @property
     def given(self) -> dict[str, Any]:
@@ -95,6 +108,12 @@ class Declared:
             raise ExactlooError(
                 f"{spelt(features=...)} needs {spelt(label=...)} or "
                 f"{spelt(wide=True)} too"
+            )
+        if self.of_rows and not self.is_raw:
+            raise ExactlooError(
+                f"a column of {' or '.join(self.of_rows)} needs one row for each "
+                f"example: name the column of labels with {spelt(label=...)}, and none "
+                "of counts"
             )
         for name in self.order.keys() & self.bins.keys():
             raise ExactlooError(f"the column {name!r} cannot have both order and bins")

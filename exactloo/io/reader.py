@@ -1,13 +1,14 @@
 """The one reader of tables: from a `Grid`, through its layout, to `Weights`."""
 
 from collections.abc import Collection, Hashable, Mapping
+from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 from exactloo.base.errors import ExactlooError
 from exactloo.io import entries
 from exactloo.io.declared import Declared
 from exactloo.io.frames import frame_of_columns, frame_of_points
-from exactloo.io.grid import Grid
+from exactloo.io.grid import Grid, GridColumn
 from exactloo.io.headings import Kind, amount_kind, has_role
 from exactloo.io.layout import Layout, Rows, Wide, listing
 from exactloo.io.shapes import layout_of, raw_data_advice
@@ -32,11 +33,14 @@ def of_grid(
     """
     if declared.is_raw:
         grid = without_row_of_totals(grid)
+    of_rows = {role: grid.column(name) for role, name in declared.of_rows.items()}
+    grid = _without(of_rows, grid, declared)
     layout = layout_of(grid, declared, labels)
     if isinstance(layout, Wide):
         table = entries.of_wide(layout, grid, kind or _kind_of(layout, declared))
     else:
         table = entries.of_rows(layout, kind or _kind_of(layout, declared))
+    table = table._replace(groups=of_rows.get("groups"), folds=of_rows.get("folds"))
     rules = Rules(
         source="wide" if isinstance(layout, Wide) else "rows",
         missing=declared.missing,
@@ -59,7 +63,8 @@ def of_grid(
             f"{grid.short_row} has fewer cells than the header, so the file may be cut "
             "short; write 0 for a label that has no examples"
         )
-    notes = (*_what_was_read(layout, grid), *grid.notes, *weights.notes)
+    roles = (f"{role} {listing([column])}" for role, column in of_rows.items())
+    notes = (*_what_was_read(layout, grid), *roles, *grid.notes, *weights.notes)
     headings = tuple(str(column.heading) or "point" for column in table.features)
     weights = weights._replace(notes=notes, headings=headings)
     if grid.is_frame and isinstance(layout, Rows) and layout.counts is None:
@@ -68,6 +73,20 @@ def of_grid(
         row_of = {} if declared.bins else dict(zip(weights.points, rows, strict=True))
         weights = weights._replace(frame=frame_of_points(frame, weights.points, row_of))
     return weights, layout
+
+
+def _without(of_rows: Mapping[str, GridColumn], grid: Grid, declared: Declared) -> Grid:
+    """The table without its groups and folds, unless `features` lists them."""
+    if not of_rows:
+        return grid
+    for role, column in of_rows.items():
+        if column is grid.column(declared.label):
+            raise ExactlooError(
+                f"the column {listing([column])} cannot be both the label and the {role}"
+            )
+    features = list(map(grid.column, declared.features or ()))
+    columns = [c for c in grid.columns if c in features or c not in of_rows.values()]
+    return replace(grid, columns=columns)
 
 
 def _kind_of(layout: Layout, declared: Declared) -> Kind:

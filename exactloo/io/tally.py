@@ -232,10 +232,11 @@ class _Tally:
         if position in self.rules.order:
             return in_stated_order(column, self.rules.order[position])
         if position not in self.rules.bins:
-            as_typed = self.rules.source == "document"
+            is_key = position < len(self.entries.keys)
+            as_typed = self.rules.source == "document" or not is_key
             is_raw = self.amounts is None
             variable = variable_of(column, is_raw=is_raw, as_typed=as_typed)
-            is_read_key = self.rules.source == "rows" and column in self.entries.keys
+            is_read_key = self.rules.source == "rows" and is_key
             if is_raw and is_read_key and variable.basis == "alphabet":
                 check_no_stray_word(column)
             return variable

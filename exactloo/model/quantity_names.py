@@ -11,7 +11,7 @@ a learner, or with the difference of two learners. An estimator may end in a `Su
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import astuple, is_dataclass, replace
 from typing import Final, Literal, NamedTuple, TypeAlias, cast
 
 from exactloo.base.errors import ExactlooError, unknown
@@ -108,6 +108,15 @@ def operands_of(name: object, cv: HeldOut | None = None) -> tuple[Operand, ...]:
     if not (isinstance(name, str) and is_quantity(name)):
         raise _unknown(name)
     return tuple(_operand(name, *parts, cv or Split()) for parts in _split(name))
+
+
+def name_of(scheme: HeldOut) -> str:
+    """The name of an estimator of one run, whose folds are pooled."""
+    for family, kind in _ONE_RUN.items():
+        if is_dataclass(scheme) and type(scheme) is kind:
+            return f"{family}_{astuple(scheme)[0]}"
+    assert scheme == LeaveOneOut()
+    return "loo"
 
 
 def in_one_run(name: str) -> list[tuple[str, bool]]:

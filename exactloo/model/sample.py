@@ -6,6 +6,9 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any, Final, Literal, TypeAlias
 
+import numpy as np
+
+from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import Number, reduced
 from exactloo.base.text import counted, fraction_text
@@ -99,8 +102,14 @@ class Sample:
         order: Mapping[Any, Iterable[Hashable]] | None = None,
         bins: Bins | None = None,
         sheet: str | None = None,
+        groups: Heading | None = None,
+        folds: Heading | None = None,
     ) -> "Sample":
-        """The raw data or the counts in a file or a data frame. See `Problem.read`."""
+        """The raw data or the counts in a file or a data frame. See `Problem.read`.
+
+        Raw data may have a column of `groups`, and one of `folds` for the attribute of
+        that name. Neither is a feature, unless `features` lists it.
+        """
         from exactloo.io.problem_file import of_source  # It would slow every start.
 
         declared = Declared.checked(
@@ -113,6 +122,8 @@ class Sample:
             order=order,
             bins=bins,
             sheet=sheet,
+            groups=groups,
+            folds=folds,
         )
         return object.__new__(cls)._fill(of_source(path, declared))
 
@@ -129,6 +140,20 @@ class Sample:
     def m(self) -> int:
         """The number of rows."""
         return sum(self._class_sizes)
+
+    @property
+    def folds(self) -> list[tuple[Array, Array]] | None:
+        """For `cv`: the (train, test) indices from any column of `folds`.
+
+        A row whose fold is -1 is never tested, as under `PredefinedSplit`.
+        """
+        if self._rows is None or self._rows.folds is None:
+            return None
+        fold_of = self._rows.folds
+        return [
+            (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
+            for fold in np.unique(fold_of[fold_of >= 0])
+        ]
 
     def _fill(self, given: Weights) -> "Sample":
         """Set the attributes of a new sample from a reader's result."""
@@ -272,4 +297,10 @@ def sample_of(empirical: Problem, rows: int, row_list: RowList | None = None) ->
         unit=empirical.total,
         rows=row_list,
     )
-    return object.__new__(Sample)._fill(given)
+    sample = object.__new__(Sample)._fill(given)
+    if row_list:
+        cells = np.ravel_multi_index((row_list.xs, row_list.ys), sample.shape)
+        counts = np.ravel(sample.counts)
+        if not np.array_equal(np.bincount(cells, minlength=len(counts)), counts):
+            raise ExactlooError("its rows and its counts do not agree")
+    return sample

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 ON_A_PROBLEM: Final[Set[type]] = frozenset({Independent, FixedClasses})
 ON_A_SAMPLE: Final[Set[type]] = frozenset({Given, Permuted})
 ON_A_PROBLEM_OR_SAMPLE: Final = ON_A_PROBLEM | ON_A_SAMPLE
+ON_ROWS: Final[Set[type]] = frozenset({InOrder, PermutedInOrder, PermutedInGroups})
 
 _TITLES: Final[dict[type, str]] = {
     LeaveOneOut: "leave-one-out",

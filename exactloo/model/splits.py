@@ -28,6 +28,7 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge, warn
+from exactloo.base.fingerprint import fingerprint
 from exactloo.base.spelling import caller, spelt
 from exactloo.base.text import count_text, counted
 from exactloo.model.sample import Sample, Source
@@ -54,6 +55,10 @@ _MOST_POSITIONS: Final = 2**25
 """In all the training sets and folds of a `cv` together."""
 _MOST_FITS: Final = 2**14
 """Listing more would take over a second."""
+
+_IGNORING_GROUPS: Final = frozenset(
+    ["KFold", "StratifiedKFold", "RepeatedKFold", "RepeatedStratifiedKFold", "ShuffleSplit", "StratifiedShuffleSplit", "TimeSeriesSplit", "PredefinedSplit"]
+)
 
 
 @dataclass(frozen=True)
@@ -159,6 +164,7 @@ class Asker:
     labels: Array
     """What stands for each label."""
     groups: Array | None
+    """None too for a splitter that would only warn that it ignores them."""
 
     @classmethod
     def of(cls, splitter: Any, source: Source, m: int) -> "Asker":
@@ -166,7 +172,8 @@ class Asker:
         groups = None
         if isinstance(source, Sample) and (rows := source._rows):
             features = _features_of(source, rows.xs)
-            if rows.groups is not None:
+            is_ignored = _class_in_sklearn(splitter) in _IGNORING_GROUPS
+            if rows.groups is not None and not is_ignored:
                 groups = _as_array(rows.group_names, "biufU")[rows.groups]
         return cls(splitter, m, features, _as_array(source.labels, "biuU"), groups)
 
@@ -205,7 +212,7 @@ class Asker:
             )
         advice = ""
         if self.groups is None and "group" in str(error):
-            advice = f" Groups come with a sample that is made with {spelt(groups=...)}"
+            advice = f" Make the sample with {spelt(groups=...)}"
         return ExactlooError(f"{subject} cannot split these rows: {error}{advice}")
 
 
@@ -259,6 +266,20 @@ class Splitter(HeldOut):
                 "'split_mean'"
             )
         return pairs
+
+    @cached_property
+    def digest(self) -> str:
+        """For a checkpoint: of the splitter's code and settings, and of its groups."""
+        assert self.asker
+        try:
+            return fingerprint((self.asker.splitter, self.asker.groups))
+        except (
+            Exception
+        ) as error:  # An object's way to tell its state may raise anything.
+            raise ExactlooError(
+                "a checkpoint could not tell whether cv has changed, since it reads an "
+                f"object that hides its state ({error})"
+            ) from error
 
     def fit_count(self, m: int) -> int:
         return len(self.sizes)
@@ -314,11 +335,11 @@ class CrossValidation(NamedTuple):
     @classmethod
     def checked(cls, cv: CV, sampling: Sampling, is_pooled: bool) -> "CrossValidation":
         """From a user's argument. See `Splitter.is_pooled`."""
-        if isinstance(cv, cls):
-            return cv
         source = sampling.source
         if isinstance(source, Sample) and source._rows is None:
             raise _without_rows(cv)
+        if isinstance(cv, cls):
+            return cv
         if isinstance(cv, Integral) and not isinstance(cv, bool):
             return cls(_stratified(int(cv), sampling), f"{cv} stratified folds")
         if hasattr(cv, "split") and not isinstance(cv, str | bytes | type):
@@ -364,12 +385,6 @@ def in_random_order(scheme: HeldOut, sampling: Sampling) -> HeldOut:
         return Holdout(*sizes)
     is_partition = Folds.of(fits, m).fold_of is not None
     return KFold(len(fits)) if is_partition and max(sizes) <= min(sizes) + 1 else scheme
-
-
-def pairs_of_column(folds: Array) -> list[Pair]:
-    """The fits that test each fold of a column, as in `PredefinedSplit`."""
-    numbers = np.unique(folds[folds >= 0])
-    return [(np.flatnonzero(folds != n), np.flatnonzero(folds == n)) for n in numbers]
 
 
 # Checking a list of fits.
@@ -490,8 +505,7 @@ def _of_splitter(splitter: Any, sampling: Sampling, is_pooled: bool) -> HeldOut:
     with warnings.catch_warnings(record=True, action="always") as caught:
         pairs = asker.pairs(ys, seed)
     for message in dict.fromkeys(str(each.message) for each in caught):
-        if "groups parameter is ignored" not in message:  # Permutations use them.
-            warn(f"cv, {_title_of(splitter)}, warns: {message}")
+        warn(f"cv, {_title_of(splitter)}, warns: {message}")
     sizes = tuple((len(train), len(test)) for train, test in pairs)
     nanoseconds = 100_000 + len(pairs) * (80_000 + 50 * m)
     if seed is not None:

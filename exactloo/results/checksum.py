@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from exactloo.base.errors import ExactlooError
 
-VERSION: Final = 3
+VERSION: Final = 4
 """The latest. A result is saved in the earliest version that can hold it."""
 
 

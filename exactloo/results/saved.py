@@ -20,6 +20,7 @@ from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import long_int, reduced, to_flag, to_integer
 from exactloo.base.text import fraction_text
+from exactloo.io.rows import RowList
 from exactloo.model.learners.composite import Composite
 from exactloo.model.learners.earlier_defaults import as_it_was, changed_leaves
 from exactloo.model.learners.kinds import is_available, rebuilt
@@ -27,17 +28,14 @@ from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.naive_bayes import NaiveBayes
 from exactloo.model.learners.tree import Tree
 from exactloo.model.problem import Problem, described
+from exactloo.model.quantity_names import name_of, operands_of
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample, Source, sample_of
-from exactloo.model.samplings import (
-    FixedClasses,
-    Given,
-    Independent,
-    OnSample,
-    Permuted,
-    Sampling,
-)
+from exactloo.model.samplings import OnSample, Sampling
+from exactloo.model.schemes import HeldOut, Rest, Scheme
+from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, ON_ROWS
 from exactloo.model.scores import ERROR, Score
+from exactloo.model.splits import CrossValidation, Folds, Splitter, checked_pairs
 from exactloo.model.user_statistic import FunctionRequest
 from exactloo.results.law import Law, sums_to_one
 
@@ -45,7 +43,10 @@ _STATED_DEFAULTS: Final = 3
 """The first format in which `Neighbors` and `Tree` have today's defaults, and in which
 a score's positive label may be the first."""
 
-_SAMPLINGS: Final = {Independent, FixedClasses, Given, Permuted}
+_FOLDS_AND_GROUPS: Final = 4
+"""The first format that has `cv`, and whose readers keep labels within groups."""
+
+_SAMPLINGS: Final = {*ON_A_PROBLEM_OR_SAMPLE, *ON_ROWS}
 """Those that the formats describe. A subclass would be read back as its base."""
 
 _FRACTION = re.compile(r"(-?[0-9]+)(?:/([1-9][0-9]*))?")
@@ -64,6 +65,7 @@ def problem_data(source: Source) -> dict[str, Any]:
         return problem_data(source._empirical) | {
             "rows": source.m,
             "permuted": source.is_permuted,
+            **rows_data(source),
         }
     problem = source
     data: dict[str, Any] = {
@@ -92,11 +94,63 @@ def problem_from(data: dict[str, Any]) -> Source:
     if "rows" not in data:
         vars(problem).update(_orders=orders)
         return problem
-    sample = sample_of(problem, to_integer(data["rows"], "rows", 1))
+    sample = sample_of(problem, to_integer(data["rows"], "rows", 1), _rows_from(data))
     vars(sample._empirical).update(_orders=orders)
     if to_flag(data["permuted"], "permuted"):
         return sample.permuted()
     return sample
+
+
+def rows_data(sample: Sample) -> dict[str, Any]:
+    """The members that hold the order of a sample's rows and their groups, if any."""
+    rows = sample._rows
+    if rows is None:
+        return {}
+    data = {"row_points": rows.xs.tolist(), "row_labels": rows.ys.tolist()}
+    if rows.groups is not None:
+        data["row_groups"] = rows.groups.tolist()
+        data["groups"] = _names_data(rows.group_names)
+    return data
+
+
+def _rows_from(data: dict[str, Any]) -> RowList | None:
+    if "row_points" not in data:
+        return None
+    xs = np.array(data["row_points"], np.int64)
+    ys = np.array(data["row_labels"], np.int64)
+    if "groups" not in data:
+        return RowList(xs, ys)
+    groups = np.array(data["row_groups"], np.int64)
+    names = tuple(map(_name_from, data["groups"]))
+    if groups.shape != xs.shape or np.unique(groups).tolist() != [*range(len(names))]:
+        raise ExactlooError("its rows and its groups do not agree")
+    return RowList(xs, ys, groups, names)
+
+
+def cv_data(scheme: HeldOut) -> dict[str, Any]:
+    """The fits of `cv`. Of a splitter that reads the labels, only their sizes."""
+    if isinstance(scheme, Folds):
+        return {"tested": scheme.tested, "trained": scheme.trained}
+    if isinstance(scheme, Splitter):
+        return {"sizes": scheme.sizes}
+    return {"as": name_of(scheme)}
+
+
+def _cv_from(data: dict[str, Any], m: int) -> CrossValidation:
+    scheme: Scheme | None
+    if "as" in data:
+        (operand,) = operands_of(data["as"])
+        scheme = operand.definition.scheme
+    elif "sizes" in data:
+        sizes = tuple((int(trained), int(tested)) for trained, tested in data["sizes"])
+        scheme = Splitter(None, m, sizes)
+    else:
+        fits = zip(data["trained"], data["tested"], strict=True)
+        pairs = ((trained or Rest(tested, m), tested) for trained, tested in fits)
+        scheme = Folds.of(checked_pairs(pairs, m), m)
+    if not isinstance(scheme, HeldOut):
+        raise ExactlooError("its cv names no estimator")
+    return CrossValidation(scheme, str(data["title"]))
 
 
 def as_meant(learner: Learner, source: Source, version: int) -> Learner:
@@ -147,6 +201,8 @@ def request_data(request: Request) -> dict[str, Any]:
     if request.score != ERROR:
         data["scoring"] = request.score.data
     data |= positive_data(request.score)
+    if request.cv:
+        data["cv"] = {"title": request.cv.title, **cv_data(request.cv.scheme)}
     if isinstance(request, FunctionRequest):
         data["statistic"] = True
     return data
@@ -165,6 +221,7 @@ def request_from(data: dict[str, Any], version: int) -> Request:
         problem,
         learner,
         **options,
+        cv=_cv_from(data["cv"], data["m"]) if "cv" in data else None,
         scoring=scoring,
         position=data["position"],
         to_run=to_run,
@@ -173,6 +230,8 @@ def request_from(data: dict[str, Any], version: int) -> Request:
 
 def version_of(request: Request) -> int:
     """The earliest format that holds the distribution of this request, as meant."""
+    if request.cv:
+        return _FOLDS_AND_GROUPS
     is_new = (
         request.score != ERROR
         or isinstance(request, FunctionRequest)
@@ -203,7 +262,9 @@ def version_for(
 
 
 def version_for_meaning(source: Source, learner: Learner, score: Score) -> int:
-    """The earliest format whose readers take the learner and the score as meant."""
+    """The earliest format whose readers take these three as they are meant."""
+    if isinstance(source, Sample) and source.groups:
+        return _FOLDS_AND_GROUPS
     if positive_data(score) or changed_leaves(learner, source):
         return _STATED_DEFAULTS
     return 1

@@ -16,7 +16,7 @@ from exactloo.studies.names import problem_in, sample_in
 from exactloo.studies.simulated import checked_monte_carlo
 from exactloo.studies.table import tabulate
 
-_READING: Final = tuple(field.name for field in fields(Declared))
+_READING: Final = tuple(each.name for each in fields(Declared) if each.name != "folds")
 _NEEDED: Final = ("problems", "columns")
 _OPTIONAL: Final = (
     "learners",
@@ -114,6 +114,8 @@ def _problem(entry: Any, folder: Path) -> Any:
             return sample_in(file, reading, folder).permuted()
         if is_sample:
             return sample_in(file, reading, folder)
+        if "groups" in reading:
+            raise ExactlooError("groups belong to a given sample, so add sample = true")
         return problem_in(file, reading, folder)
 
 

@@ -55,10 +55,8 @@ from exactloo.methods.shared.visitors import LooVisitor, RuleFitter, WithoutLoo
 from exactloo.model.learners.learner import Listed, OrderedSample
 from exactloo.model.request import Request
 from exactloo.model.samplings import (
-    InOrder,
     OnRows,
     PermutedInGroups,
-    PermutedInOrder,
 )
 from exactloo.model.schemes import (
     Fit,
@@ -70,12 +68,10 @@ from exactloo.model.schemes import (
     checked_fits,
     holding_out,
 )
-from exactloo.model.scope import Scope
+from exactloo.model.scope import ON_ROWS, Scope
 from exactloo.model.splits import Folds, Splitter, partition_of
 from exactloo.runtime.method import Recipe, Refusal
 from exactloo.runtime.prices import Work
-
-_ON_ROWS: Final = frozenset({InOrder, PermutedInOrder, PermutedInGroups})
 
 _MOST_FLOAT_KINDS: Final = 1000
 """A table's chance has a few factors for each kind, whose roundings add up."""
@@ -261,7 +257,7 @@ class RowSequences(_OverTables):
 
     name = "sequences"
     kernel_name = "row sequences"
-    scope = Scope({LeaveOneOut, Stratified}, _ON_ROWS, any_folds=True)
+    scope = Scope({LeaveOneOut, Stratified}, ON_ROWS, any_folds=True)
 
     def alike(self) -> Array:
         return np.arange(self.request.m)
@@ -302,7 +298,7 @@ class RowSequences(_OverTables):
 class RowCounts(_OverTables):
     name = "counts"
     kernel_name = "row counts"
-    scope = Scope({LeaveOneOut, KFold, Holdout, Folds, Stratified}, _ON_ROWS)
+    scope = Scope({LeaveOneOut, KFold, Holdout, Folds, Stratified}, ON_ROWS)
 
     def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
         super().__init__(request, recipe)

@@ -56,7 +56,7 @@ class FitLists(NamedTuple):
 
 
 class Cutter(Protocol):
-    def cut(self, table: Array, counts: Array) -> FitLists:
+    def cut_table(self, table: Array, counts: Array) -> FitLists:
         """Fill in `Pieces.counts` from a table `[kind, label]`, and give the fits."""
 
 
@@ -68,7 +68,7 @@ class FixedCutter(NamedTuple):
     fits: FitLists
 
     @compiled
-    def cut(self, table: Array, counts: Array) -> FitLists:
+    def cut_table(self, table: Array, counts: Array) -> FitLists:
         _clear(counts)
         for kind in range(len(table)):
             for y in range(table.shape[1]):
@@ -93,7 +93,7 @@ class RunCutter(NamedTuple):
     fits: FitLists
 
     @compiled
-    def cut(self, table: Array, counts: Array) -> FitLists:
+    def cut_table(self, table: Array, counts: Array) -> FitLists:
         _clear(counts)
         for y in range(table.shape[1]):
             self.is_dealt[y] = 0
@@ -133,8 +133,8 @@ class StratifiedCutter(NamedTuple):
     fold_of: Array
 
     @compiled
-    def cut(self, table: Array, counts: Array) -> FitLists:
-        fits = self.inner.cut(table, counts)
+    def cut_table(self, table: Array, counts: Array) -> FitLists:
+        fits = self.inner.cut_table(table, counts)
         _read_labels(counts, self.ys)
         stratify(self.ys, len(fits.bounds), self.fold_of)
         trained = 0
@@ -156,8 +156,8 @@ class AskingCutter(NamedTuple):
     inner: FixedCutter
     scheme: HeldOut
 
-    def cut(self, table: Array, counts: Array) -> FitLists:
-        self.inner.cut(table, counts)
+    def cut_table(self, table: Array, counts: Array) -> FitLists:
+        self.inner.cut_table(table, counts)
         return FitLists.of(checked_fits(self.scheme, counts.argmax(axis=1).tolist()))
 
 
@@ -190,7 +190,7 @@ class Learning(Protocol):
     def step_of_sample(self, pieces: Pieces) -> int:
         """Take up a new table. Returns the step of f, and of any leave-one-out."""
 
-    def training_set(self, pieces: Pieces, trained: Array) -> Any:
+    def trained_on(self, pieces: Pieces, trained: Array) -> Any:
         """What `Rule.fit` takes for these pieces."""
 
 
@@ -215,7 +215,7 @@ class OnCounts(NamedTuple):
         return step + self.beside.leave_each_out(self.counts)
 
     @compiled
-    def training_set(self, pieces: Pieces, trained: Array) -> Array:
+    def trained_on(self, pieces: Pieces, trained: Array) -> Array:
         _clear(self.counts)
         for piece in trained:
             _add_piece(self.counts, pieces, piece)
@@ -252,7 +252,7 @@ class OnSequences(NamedTuple):
         return step
 
     @compiled
-    def training_set(self, pieces: Pieces, trained: Array) -> OrderedSample:
+    def trained_on(self, pieces: Pieces, trained: Array) -> OrderedSample:
         size = len(trained)
         for place in range(size):
             self.trained.xs[place] = self.sample.xs[trained[place]]
@@ -264,12 +264,12 @@ class OnSequences(NamedTuple):
 
 
 class Scorer(Protocol):
-    """A fold's step is the sum of `step_of_block` over its blocks, and then `rest`."""
+    """A fold's step is the sum of `step_of_block` over its blocks, and then the rest."""
 
     def step_of_block(self, fold: Array, weight: int, block: int, fit: Fitted) -> int:
         """See `Recorder.step_of_fold`."""
 
-    def rest(self, weight: int) -> int: ...
+    def step_of_rest(self, weight: int) -> int: ...
 
 
 class BlockScorer(NamedTuple):
@@ -282,7 +282,7 @@ class BlockScorer(NamedTuple):
         return self.recorder.step_of_fold(fold, weight, block, fit)
 
     @compiled
-    def rest(self, weight: int) -> int:
+    def step_of_rest(self, weight: int) -> int:
         return 0
 
 
@@ -306,7 +306,7 @@ class ConfusionScorer(NamedTuple):
         return 0
 
     @compiled
-    def rest(self, weight: int) -> int:
+    def step_of_rest(self, weight: int) -> int:
         step = int(self.steps.without_risks(self.identity, self.confusion, 0))
         _clear(self.confusion)
         return weight * step
@@ -331,7 +331,7 @@ class PieceVisitor(NamedTuple):
     @compiled
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
         pieces = self.pieces
-        fits = self.cutter.cut(counts, pieces.counts)
+        fits = self.cutter.cut_table(counts, pieces.counts)
         key += self.learning.step_of_sample(pieces)
         first_trained = 0
         first_tested = 0
@@ -340,14 +340,14 @@ class PieceVisitor(NamedTuple):
                 return
             trained = fits.trained[first_trained : fits.bounds[fit, 0]]
             tested = fits.tested[first_tested : fits.bounds[fit, 1]]
-            training = self.learning.training_set(pieces, trained)
-            key += self.fold_step(training, tested, int(fits.bounds[fit, 2]))
+            training = self.learning.trained_on(pieces, trained)
+            key += self.step_of_pieces(training, tested, int(fits.bounds[fit, 2]))
             first_trained = fits.bounds[fit, 0]
             first_tested = fits.bounds[fit, 1]
         self.recorder.record(key, mass)
 
     @compiled
-    def fold_step(self, training: Any, tested: Array, weight: int) -> int:
+    def step_of_pieces(self, training: Any, tested: Array, weight: int) -> int:
         """Fit on `training`, and test on these pieces."""
         candidates = self.recorder.candidates
         fold = self.fold
@@ -368,4 +368,4 @@ class PieceVisitor(NamedTuple):
                 for point in candidates.points_of(block):
                     for y in range(fold.shape[1]):
                         fold[point, y] = 0
-        return step + self.scorer.rest(weight)
+        return step + self.scorer.step_of_rest(weight)
