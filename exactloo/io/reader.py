@@ -82,7 +82,7 @@ def _without(of_rows: Mapping[str, GridColumn], grid: Grid, declared: Declared) 
     for role, column in of_rows.items():
         if column is grid.column(declared.label):
             raise ExactlooError(
-                f"the column {listing([column])} cannot be both the label and the {role}"
+                f"the column {listing([column])} cannot hold both labels and {role}"
             )
     features = list(map(grid.column, declared.features or ()))
     columns = [c for c in grid.columns if c in features or c not in of_rows.values()]

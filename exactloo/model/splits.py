@@ -56,8 +56,9 @@ _MOST_POSITIONS: Final = 2**25
 _MOST_FITS: Final = 2**14
 """Listing more would take over a second."""
 
-_IGNORING_GROUPS: Final = frozenset(
-    ["KFold", "StratifiedKFold", "RepeatedKFold", "RepeatedStratifiedKFold", "ShuffleSplit", "StratifiedShuffleSplit", "TimeSeriesSplit", "PredefinedSplit"]
+_IGNORING_GROUPS: Final = (
+    *("KFold", "StratifiedKFold", "RepeatedKFold", "RepeatedStratifiedKFold"),
+    *("ShuffleSplit", "StratifiedShuffleSplit", "TimeSeriesSplit", "PredefinedSplit"),
 )
 
 
@@ -273,9 +274,8 @@ class Splitter(HeldOut):
         assert self.asker
         try:
             return fingerprint((self.asker.splitter, self.asker.groups))
-        except (
-            Exception
-        ) as error:  # An object's way to tell its state may raise anything.
+        # An object's own way of telling its state may raise anything.
+        except Exception as error:
             raise ExactlooError(
                 "a checkpoint could not tell whether cv has changed, since it reads an "
                 f"object that hides its state ({error})"

@@ -264,7 +264,7 @@ class OnSequences(NamedTuple):
 
 
 class Scorer(Protocol):
-    """A fold's step is the sum of `step_of_block` over its blocks, and then the rest."""
+    """A fold's step is the sum of those of its blocks, and then of the rest."""
 
     def step_of_block(self, fold: Array, weight: int, block: int, fit: Fitted) -> int:
         """See `Recorder.step_of_fold`."""
