@@ -49,7 +49,7 @@ _MOST_STEPS: Final = 10**12
 _LONGEST_STEP: Final = 100_000
 """Nanoseconds. If steps would be longer, the time goes elsewhere, and they mislead."""
 
-_BOOTSTRAP: Final = re.compile(r"\b(bootstrap|b632)(_\d+)?\b(?![.]|-\w+\))")
+_BOOTSTRAP: Final = re.compile(r"\b(bootstrap|b632|b632plus)(_\d+)?\b(?![.]|-\w+\))")
 """An operand that names the bootstrap, and not a learner."""
 
 
