@@ -28,12 +28,14 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS, choose
 from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
+from exactloo.base.spelling import spelt
 from exactloo.base.text import count_text
 from exactloo.jit.compiling import compiled
 
 _WEIGHT_BITS: Final = 53
 """A total weight of this many bits is exact as a float, and leaves room in 64 bits for
 the small multiples of it that scores form."""
+MOST_WEIGHT: Final = 2**_WEIGHT_BITS
 
 
 class Fit(NamedTuple):
@@ -101,7 +103,9 @@ class HeldOut(ABC):
     reads_labels: ClassVar[bool] = False
     """Whether the fits depend on the labels. If not, one list serves every sample of a
     size. The labels may decide the positions, but not the number of fits, nor the size
-    of a fit's fold, nor its weight."""
+    of a fit's fold, nor its weight. (A user's `Splitter` may vary its folds' sizes.)"""
+    is_checked: ClassVar[bool] = False
+    """Whether `fits_on` checks its own fits, so that `checked_fits` need not."""
 
     @abstractmethod
     def fits_on(self, ys: Sequence[int]) -> Iterator[Fit]:
@@ -124,7 +128,7 @@ class HeldOut(ABC):
                     f"{self!r} has the weight {fit.weight}, which is not an integer"
                 )
             total += int(fit.weight) * len(fit.tested)
-        if not 0 < total < 2**_WEIGHT_BITS:
+        if not 0 < total < MOST_WEIGHT:
             raise ExactlooError(
                 f"the weights of the tests of {self!r} sum to {count_text(total)} at "
                 f"m = {count_text(m)}; the sum must be at least 1, and less than "
@@ -157,6 +161,27 @@ class HeldOut(ABC):
         message lacks a subject. `Definitions` puts the quantity's name in front.
         """
         return self
+
+    def averaged(self, m: int) -> "HeldOut":
+        """The same fits, weighted so that the estimate is the mean over the folds.
+
+        A scheme that has no such weights returns itself.
+        """
+        return self
+
+
+@dataclass(frozen=True)
+class Split(HeldOut):
+    """Stands for a call's `cv`, in a name that is read without one."""
+
+    def fits_on(self, ys: Sequence[int]) -> Iterator[Fit]:
+        raise NotImplementedError
+
+    def on(self, m: int, label_sizes: Sequence[int]) -> HeldOut:
+        raise ExactlooError(
+            f"needs the folds, as in {spelt(cv=5)}, which distribution, moments, plan, "
+            "simulate and permutation_test take"
+        )
 
 
 class _EvenFolds(HeldOut):
@@ -249,6 +274,9 @@ class KFold(_EvenFolds):
         if self.k == m:
             return LeaveOneOut()
         return replace(self, mean=self.mean and m % self.k > 0)
+
+    def averaged(self, m: int) -> HeldOut:
+        return replace(self, mean=m % self.k > 0)
 
 
 @dataclass(frozen=True)
@@ -411,7 +439,7 @@ def checked_fits(scheme: HeldOut, ys: Sequence[int]) -> list[Fit]:
     Kernels check no index, and a key has room for only the mistakes that were counted.
     """
     fits = list(scheme.fits_on(ys))
-    if type(scheme) in SINGLE_RUNS or type(scheme) is Repeated:
+    if type(scheme) in SINGLE_RUNS or type(scheme) is Repeated or scheme.is_checked:
         return fits
     m = len(ys)
     for fit in fits:
