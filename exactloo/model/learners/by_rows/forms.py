@@ -1,0 +1,97 @@
+"""What a learner may offer for samples with many distinct rows."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+
+from exactloo.base.column import Array
+from exactloo.jit.compiling import compiled
+
+if TYPE_CHECKING:
+    from exactloo.model.schemes import HeldOut
+
+
+class Fits(NamedTuple):
+    """Some fits on parts of one sample."""
+
+    examples: int
+    """The size of the sample."""
+    labels: int
+    number: int
+    """How many fits there are."""
+    asked: int
+    """The predictions of all the fits together."""
+    leave_one_out: bool = False
+    """Whether each fit lacks one example, and is asked only about that."""
+
+
+class Updater(Protocol):
+    """A record that follows a training set as examples leave it and come back.
+
+    Each thread has its own. For each sample, a kernel calls `start_sample`. For each
+    fit it then calls `count_example` to take examples away, `start_fit`, `fit_by` for
+    each block, and `count_example` to put the examples back. `counts[point, label]` is
+    always the training set.
+    """
+
+    def start_sample(self, counts: Array, xs: Array, ys: Array) -> None:
+        """The training set is now the whole of this sample."""
+
+    def count_example(self, x: int, y: int, copies: int) -> None:
+        """Add an example of the sample (`copies` is 1), or take it away (-1)."""
+
+    def start_fit(self, counts: Array, asked: Array) -> None:
+        """Get ready to predict at these points, which may repeat."""
+
+    def fit_by(self, rule: Any, counts: Array, block: int, weights: Array) -> int:
+        """What `rule.fit(counts, block, weights)` does."""
+
+
+class Plain(NamedTuple):
+    """The `Updater` that keeps nothing, and asks the rule."""
+
+    unused: int = 0
+
+    @compiled
+    def start_sample(self, counts: Array, xs: Array, ys: Array) -> None:
+        pass
+
+    @compiled
+    def count_example(self, x: int, y: int, copies: int) -> None:
+        pass
+
+    @compiled
+    def start_fit(self, counts: Array, asked: Array) -> None:
+        pass
+
+    @compiled
+    def fit_by(self, rule: Any, counts: Array, block: int, weights: Array) -> int:
+        winner: int = rule.fit(counts, block, weights)
+        return winner
+
+
+class Updating(Protocol):
+    """The form of a learner that has an `Updater`."""
+
+    def updater(self, fits: Fits) -> Updater:
+        """One for a thread that makes these fits on each of its samples."""
+
+    def steps(self, fits: Fits, typical: Array) -> float:
+        """The nanoseconds of the fits in machine code, on counts like `typical`."""
+
+
+class Batched(NamedTuple):
+    """The form of a learner that is fitted in Python, and predicts many rows at once."""
+
+    predict: Callable[[Array, Array], Array]
+    """`predict(rows, asked)` fits on the points `rows[0]` with the labels `rows[1]`,
+    and gives its label at each of the points that are asked."""
+
+
+class Selecting(NamedTuple):
+    """The form of a learner that refits the first of its parts with the least error."""
+
+    by: "HeldOut | None"
+    """The estimator of that error, or None for the training error."""
+
+
+ByRows: TypeAlias = Updating | Batched | Selecting

@@ -1,0 +1,64 @@
+"""ERM and its kin by rows: an example changes each hypothesis's score by at most 1."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactloo.base.arrays import scratch
+from exactloo.base.column import Array
+from exactloo.jit.compiling import compiled
+from exactloo.model.learners.by_rows.forms import Fits, Updater
+from exactloo.model.learners.learner import Chooser
+
+
+@dataclass(frozen=True)
+class RunningScores:
+    """The `Updating` form of any learner that has `Scores` and `Listed` candidates."""
+
+    hypotheses: Array
+    chooser: Chooser
+
+    def updater(self, fits: Fits) -> Updater:
+        return _Scores(self._by_point, scratch(len(self.hypotheses)), self.chooser)
+
+    def steps(self, fits: Fits, typical: Array) -> float:
+        size = len(self.hypotheses)
+        updates = fits.examples + 2 * min(fits.asked, fits.number * fits.examples)
+        return updates * (2 + size / 8) + fits.number * 2 * size
+
+    @cached_property
+    def _by_point(self) -> Array:
+        return np.ascontiguousarray(self.hypotheses.T)
+
+
+class _Scores(NamedTuple):
+    """The `Updater` of scores[h] = sum_x counts[x, h(x)]."""
+
+    labels: Array
+    """`[point, hypothesis]`."""
+    scores: Array
+    chooser: Chooser
+
+    @compiled
+    def start_sample(self, counts: Array, xs: Array, ys: Array) -> None:
+        for h in range(len(self.scores)):
+            self.scores[h] = 0
+        for i in range(len(xs)):
+            self.count_example(xs[i], ys[i], 1)
+
+    @compiled
+    def count_example(self, x: int, y: int, copies: int) -> None:
+        for h in range(len(self.scores)):
+            self.scores[h] += copies if self.labels[x, h] == y else 0
+
+    @compiled
+    def start_fit(self, counts: Array, asked: Array) -> None:
+        pass
+
+    @compiled
+    def fit_by(self, rule: Any, counts: Array, block: int, weights: Array) -> int:
+        for h in range(len(self.scores)):
+            weights[h] = self.scores[h]
+        return self.chooser.choose(weights)
