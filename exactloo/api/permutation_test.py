@@ -1,50 +1,59 @@
-"""Is a learner's score on a data set better than chance? The exact permutation test."""
+"""Is a learner's score on a data set better than chance? The permutation test."""
 
+import math
 import reprlib
-from contextlib import closing
-from decimal import Decimal
+import secrets
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
 from fractions import Fraction
-from numbers import Rational
-from typing import Final, Unpack
+from typing import Any, Final, NamedTuple, NoReturn, Unpack
 
 import numpy as np
 
-from exactloo.api.driver import run_together
-from exactloo.api.refusals import offering_ways_out
-from exactloo.api.tasks import DistributionTask
+from exactloo.api.driver import Agenda, only_outcome, outcomes
+from exactloo.api.observed import in_draws, in_null, own_in_null
+from exactloo.api.refusals import check_finite_resamples, offering_ways_out
+from exactloo.api.run import Run
+from exactloo.api.tasks import DistributionTask, PermutationsTask
+from exactloo.base.column import Column
 from exactloo.base.errors import ExactlooError
-from exactloo.base.exact import Number, reduced, to_fraction
+from exactloo.base.exact import Number, to_flag, to_fraction, to_integer
 from exactloo.base.one_call import one_call
+from exactloo.base.sheet import in_floats
 from exactloo.base.spelling import spelt
-from exactloo.base.text import count_text, decimal_text, fraction_text
+from exactloo.base.text import decimal_text
 from exactloo.model.learners.several import Learners
 from exactloo.model.quantity_names import operands_of
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample
+from exactloo.model.schemes import Bootstrap, LeaveOneOut, LeavePOut
 from exactloo.model.scores import Scoring
+from exactloo.model.splits import CV, RandomSplitter
 from exactloo.results.distribution import Distribution
-from exactloo.results.floats import meaning_of
-from exactloo.results.law import LEAST_ACCURATE
-from exactloo.results.permutation_test import PermutationTest
+from exactloo.results.law import Law
+from exactloo.results.permutation_test import PermutationTest, SimulatedNull
+from exactloo.runtime.checkpoint import CannotResume, another_request
 from exactloo.runtime.options import OptionArguments, Options
+from exactloo.simulation.permutations import Tally
 
-_FLOAT_NOISE: Final = Fraction(1, 10**12)
-"""How far an observed value may be from the one that it stands for, relative to the
-null's largest."""
-
-_FADED: Final = 1e-200
-"""Beyond a value that is this rare, a null in floats may have lost others."""
+_MOST_NULL_BITS: Final = 4096
+"""If a simulated null's values would need a longer common denominator, it holds the
+nearest floats. Its p-value is found before that."""
 
 
 @one_call
 def permutation_test(
     sample: Sample,
     learner: Learners,
-    of: str = "loo",
+    of: str | None = None,
     *,
+    cv: CV = None,
     observed: Number | None = None,
     scoring: Scoring = "error",
     exact: bool = True,
+    draws: int | None = None,
+    seed: int | None = None,
     **options: Unpack[OptionArguments],
 ) -> PermutationTest:
     """The chance that permuted labels give a value at least as good as the observed.
@@ -58,7 +67,48 @@ def permutation_test(
     >>> test = xl.permutation_test(xl.Sample([[5, 1], [1, 5]]), xl.Histogram())
     >>> test.observed, test.p_value
     (Fraction(1, 6), Fraction(37, 462))
+
+    With `draws`, the test is simulated on that many permutations, unless the exact one
+    is cheaper. Its p-value is then (hits + 1) / (draws + 1). The `seed` makes it
+    repeatable, and also draws any shuffle or coin that the sample's own value needs.
     """
+    _check_subject(sample, of)
+    if observed is not None:
+        to_fraction(observed, "observed")
+    checked = Options.checked(**options)
+    permuted = Request.checked(
+        sample.permuted(),
+        learner,
+        None,
+        of,
+        cv=cv,
+        exact=to_flag(exact, "exact") and draws is None,
+        scoring=scoring,
+    )
+    test = _Test(sample, permuted, observed, checked)
+    if draws is None:
+        if seed is not None:
+            raise ExactlooError(
+                f"a seed is for a simulated test, so give {spelt(draws=...)} too, or "
+                "leave the seed out"
+            )
+        with offering_ways_out(permuted, checked, "test"):
+            agenda = test.exact_agenda(exact)
+        return test.exactly(agenda, None)
+    draws = to_integer(draws, "draws", 1)
+    if seed is None and checked.checkpoint is not None:
+        raise ExactlooError(
+            "a simulation with a checkpoint needs a seed, so that it can resume the "
+            "same draws"
+        )
+    seed = secrets.randbits(63) if seed is None else to_integer(seed, "seed")
+    agenda = test.cheaper_agenda(exact, draws, seed)
+    if isinstance(agenda, _SimulatedAgenda):
+        return test.simulated(agenda)
+    return test.exactly(agenda, seed)
+
+
+def _check_subject(sample: object, of: object) -> None:
     if not isinstance(sample, Sample):
         raise ExactlooError(
             "sample must be a Sample, such as Sample.from_data(x, y), not "
@@ -69,120 +119,181 @@ def permutation_test(
             "sample is permuted already; give the sample itself, and the test will "
             "permute it"
         )
+    if of is None:
+        return
     if not isinstance(of, str):
         raise ExactlooError(
             "a permutation test is of one quantity, so of must be one name, not "
             f"{reprlib.repr(of)}"
         )
-    if any(operand.summary in ("var", "discordant") for operand in operands_of(of)):
+    summaries = {operand.summary for operand in operands_of(of)}
+    if "folds" in summaries:
+        raise ExactlooError(
+            f"{of!r} has a score for each fold, and a permutation test is of one; test "
+            "their mean, whose name ends in _mean"
+        )
+    if summaries & {"var", "discordant"}:
         raise ExactlooError(
             f"{of!r} is no score, so no value of it is better than another; "
             "distribution(sample.permuted(), ...) gives its null"
         )
-    value = None if observed is None else to_fraction(observed, "observed")
-    sources = [sample.permuted()]
-    if value is None:
-        sources.insert(0, sample)
-    requests = [
-        Request.checked(each, learner, None, of, exact=exact, scoring=scoring)
-        for each in sources
-    ]
-    checked = Options.checked(**options)
-    with offering_ways_out(requests[-1], checked):
-        tasks = [DistributionTask(each) for each in requests]
-    with closing(run_together(tasks, checked)) as results:
-        if value is None:
-            value = _only_value(next(results))
-        (null,) = results
-    found = _as_in_null(value if observed is None else observed, null)
-    if found is not None:
-        return PermutationTest(found, null)
-    if observed is not None and not _may_have_underflowed(value, null):
-        raise _impossible(value, null)
-    return PermutationTest(value, null)
 
 
-def _only_value(own: Distribution) -> Fraction:
-    """The quantity's value on the sample itself, or an error if it has several."""
-    least, *others = own.pmf
-    if others:
+class _SimulatedAgenda(Agenda):
+    """A checkpoint knows a simulated test by its draws and its seed too."""
+
+    def __init__(self, task: PermutationsTask, options: Options) -> None:
+        super().__init__([task], options)
+        self.task = task
+
+    def opened(self) -> Run:
+        task = self.task
+        run = Run(self.options, [task.request], ("test", task.draws, task.seed))
+        run.open(_no_upgrade)
+        return run
+
+
+def _no_upgrade(header: Any, entries: Any) -> NoReturn:
+    """No file of format version 1 is of a simulated test."""
+    raise CannotResume(another_request(header["about"]))
+
+
+class _Test(NamedTuple):
+    """A call's checked arguments, and its two routes."""
+
+    sample: Sample
+    permuted: Request
+    observed: Number | None
+    options: Options
+
+    def exact_agenda(self, exact: bool) -> Agenda:
+        """The sample's own value, unless that is given, and then the null."""
+        permuted = self.permuted
+        if permuted.exact != exact:
+            permuted = replace(permuted, exact=exact)
+        requests = [permuted]
+        if self.observed is None:
+            own = Request.checked(
+                self.sample,
+                permuted.learner,
+                None,
+                permuted.of,
+                cv=permuted.cv,
+                exact=exact,
+                scoring=permuted.score,
+            )
+            requests.insert(0, own)
+        return Agenda(list(map(DistributionTask, requests)), self.options, "test")
+
+    def cheaper_agenda(self, exact: bool, draws: int, seed: int) -> Agenda:
+        """That of the exact test or the simulated one; or the one that is under way."""
+        agendas = []
+        with suppress(ExactlooError):  # There may be no exact method.
+            agendas.append(self.exact_agenda(exact))
+        if Bootstrap() in self.permuted.schemes:  # Nothing draws endless resamples.
+            if agendas:
+                return agendas[0]
+            check_finite_resamples(self.permuted, self.options, draws)
+        task = PermutationsTask(self.permuted, draws, seed)
+        agendas.append(_SimulatedAgenda(task, self.options))
+        agendas.sort(key=_expense)
+        if self.options.checkpoint:  # It may have been started under other estimates.
+            for agenda in agendas:
+                with suppress(ExactlooError):
+                    agenda.opened()
+                    return agenda
+        return agendas[0]
+
+    def exactly(self, agenda: Agenda, seed: int | None) -> PermutationTest:
+        """Without a seed, the sample must have only one value."""
+        if self.observed is not None:
+            (null,) = outcomes(agenda)
+            return PermutationTest(in_null(self.observed, null), null)
+        with closing(outcomes(agenda)) as results:
+            own = next(results)
+            value = _own_value(own, seed)
+            (null,) = results
+        drawn_by = seed if len(own.pmf) > 1 else None
+        return PermutationTest(own_in_null(value, null), null, None, drawn_by)
+
+    def simulated(self, agenda: _SimulatedAgenda) -> PermutationTest:
+        request = self.permuted
+        task = agenda.task
+        value, tallies = only_outcome(agenda)
+        drawn_by = task.seed if _depends_on_chance(request) else None
+        if self.observed is not None:
+            value = in_draws(self.observed, request, value, tallies)
+            drawn_by = None
+        hits = 0
+        for values, counts in tallies:
+            if request.score.is_loss:
+                are_as_good = ~values.exceeds(value)
+            else:
+                are_as_good = values.exceeds(value, inclusive=True)
+            hits += int(counts[are_as_good].sum())
+        null = SimulatedNull(
+            request,
+            task.method_name,
+            request.of,
+            _law_of(tallies, task.draws),
+            draws=task.draws,
+            seed=task.seed,
+        )
+        return PermutationTest(value, null, hits, drawn_by)
+
+
+def _expense(agenda: Agenda) -> tuple[bool, bool, int]:
+    """Whether it is over the limits; if so, whether it is the exact test; its time.
+
+    If neither fits, the simulation is refused, since fewer draws are a way out.
+    """
+    nanoseconds = sum(task.cost.nanoseconds for task in agenda.tasks)
+    memory = max(task.cost.memory for task in agenda.tasks)
+    is_refused = not agenda.options.allows(nanoseconds, memory)
+    is_exact = not isinstance(agenda, _SimulatedAgenda)
+    return is_refused, is_refused and is_exact, nanoseconds
+
+
+def _own_value(own: Distribution, seed: int | None) -> Fraction:
+    """The quantity's value on the sample itself. If it has several, one is drawn."""
+    values: list[Fraction] = list(own.pmf)
+    if len(values) == 1:
+        return values[0]
+    if seed is None:
         raise ExactlooError(
             f"on this sample {own.of} depends on a shuffle or a coin, and runs from "
-            f"{decimal_text(least, 4)} to {decimal_text(others[-1], 4)}; "
+            f"{decimal_text(values[0], 4)} to {decimal_text(values[-1], 4)}; "
             "give the value that you got as observed"
         )
-    value: Fraction = least
-    return value
+    _, chances = own._law.floats()
+    return values[np.random.default_rng(seed).choice(len(values), p=chances)]
 
 
-def _nearest(value: Fraction, null: Distribution) -> Fraction:
-    (column,) = null._law.columns
-    values = column.numerators.astype(object)
-    gaps = np.abs(values * value.denominator - value.numerator * column.denominator)
-    return Fraction(values[gaps.argmin()], column.denominator)
-
-
-def _as_in_null(observed: Number, null: Distribution) -> Fraction | None:
-    """The value of the null that `observed` stands for, if any.
-
-    Ties count in a p-value, so it must be found: the one that `observed` equals but for
-    a float's noise, or else the only one that rounds to it.
-    """
-    (column,) = null._law.columns
-    value, least, most = meaning_of(observed, "observed")
-    nearest = _nearest(value, null)
-    size = Fraction(int(np.abs(column.numerators).max()), column.denominator)
-    size = min(size, max(abs(value), Fraction(1)))  # A huge loss blurs no small score.
-    if abs(nearest - value) <= _FLOAT_NOISE * size or least <= nearest <= most:
-        return nearest
-    rounding = _rounding(observed)
-    rounds_to_it = column.exceeds(value - rounding, inclusive=True)
-    rounds_to_it &= ~column.exceeds(value + rounding)
-    candidates = column.numerators[rounds_to_it]
-    if len(candidates) > 1:
-        first = fraction_text(reduced(int(candidates[0]), column.denominator), 24)
-        last = fraction_text(reduced(int(candidates[-1]), column.denominator), 24)
-        raise ExactlooError(
-            f"{count_text(len(candidates))} possible values of {null.of}, from {first} "
-            f"to {last}, round to the observed {observed}; give more of its digits, "
-            f"or the fraction, as in {spelt(observed=fraction_text(nearest))}"
-        )
-    return nearest if len(candidates) else None
-
-
-def _rounding(observed: Number) -> Fraction:
-    """Half of the last decimal place. A fraction or a whole number is not rounded."""
-    if isinstance(observed, Rational | np.bool_) or "/" in str(observed):
-        return Fraction(0)
-    digits, percent, _ = str(observed).partition("%")
-    place = int(Decimal(digits).as_tuple().exponent) - 2 * len(percent)
-    if place >= 0:
-        return Fraction(0)
-    return Fraction(10) ** place / 2
-
-
-def _may_have_underflowed(value: Fraction, null: Distribution) -> bool:
-    """Whether the null may lack this value only because floats lost its probability."""
-    score = null._request.score
-    width = abs(score.scale) * score.largest
-    least = min(score.offset, score.offset + score.scale * score.largest)
-    is_difference = len(operands_of(str(null.of))) > 1
-    if is_difference:
-        is_in_range = abs(value) <= width
-    else:
-        is_in_range = least <= value <= least + width
-    if null.exact or not is_in_range:
+def _depends_on_chance(request: Request) -> bool:
+    """Whether a shuffle or a coin may decide the value on the sample itself."""
+    if any(spec.most_tied != 1 for spec in request.specs):
+        return True
+    if request.scheme_of((RandomSplitter, Bootstrap)):
+        return True
+    if request.cv:
         return False
-    tail = min(null.cdf(value), null.sf(value))
-    return tail < LEAST_ACCURATE and null.pmf[_nearest(value, null)] < _FADED
+    kinds = set(map(type, request.estimators))
+    return request.is_ordered or not kinds <= {LeaveOneOut, LeavePOut}
 
 
-def _impossible(value: Fraction, null: Distribution) -> ExactlooError:
-    """The sample is one of its own permutations, so its value is among the null's."""
-    nearest = _nearest(value, null)
-    return ExactlooError(
-        f"no permutation gives {null.of} a value that is or rounds to the observed "
-        f"{decimal_text(value, 12)}; the nearest is {fraction_text(nearest, 24)} "
-        f"({decimal_text(nearest, 6)}). Check that {spelt(of=null.of)} and "
-        f"{spelt(scoring=...)} are the quantity and the score that you computed"
-    )
+def _law_of(tallies: Sequence[Tally], draws: int) -> Law:
+    common = 1
+    for denominator in {tally.values.denominator for tally in tallies}:
+        if common.bit_length() <= _MOST_NULL_BITS:
+            common = math.lcm(common, denominator)
+    columns = [tally.values for tally in tallies]
+    if common.bit_length() <= _MOST_NULL_BITS:
+        scaled = [each.numerators * (common // each.denominator) for each in columns]
+        values = Column(np.concatenate(scaled), common)
+    else:
+        with in_floats():
+            floats = [each.numerators / each.denominator for each in columns]
+        values = Column.of(map(Fraction, np.concatenate(floats)))
+    counts = np.concatenate([tally.counts for tally in tallies])
+    law = Law.merged([values], counts, draws)
+    return Law(law.columns, law.masses / draws, 1.0)

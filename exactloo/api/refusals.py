@@ -15,8 +15,10 @@ from exactloo.api.choice import NoMethod
 from exactloo.api.search import largest
 from exactloo.api.tasks import (
     DistributionTask,
+    DrawingTask,
     DrawsTask,
     MomentsTask,
+    PermutationsTask,
     Task,
     preferred_for_moments,
 )
@@ -30,12 +32,12 @@ from exactloo.model.problem import Problem
 from exactloo.model.quantity_names import in_one_run
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample
-from exactloo.model.samplings import FixedClasses, Permuted, sampling_of
+from exactloo.model.samplings import FixedClasses, OnRows, sampling_of
 from exactloo.model.schemes import Bootstrap
 from exactloo.runtime.options import DEFAULT_BUDGET, MOST_BYTES, Options
 from exactloo.runtime.prices import ROW_BYTES
 
-CallName: TypeAlias = Literal["distribution", "moments", "other"]
+CallName: TypeAlias = Literal["distribution", "moments", "test", "other"]
 """The refused call. The others, such as `instability`, take no list of quantities."""
 
 Edit: TypeAlias = Callable[[Request], Request]
@@ -71,6 +73,8 @@ class _Call(NamedTuple):
         return False
 
     def runs_with(self, **changes: Any) -> bool:
+        if not changes:  # The requests keep what they have worked out.
+            return self.runs_after(lambda request: request)
         return self.runs_after(partial(replace, **changes))
 
 
@@ -107,9 +111,14 @@ def _moments(request: Request, options: Options, asked: str = "auto") -> _Call:
     return _Call([request], fits)
 
 
-def _simulation(request: Request, options: Options, draws: int) -> _Call:
+def _simulation(
+    request: Request,
+    options: Options,
+    draws: int,
+    kind: type[DrawingTask[Any]] = DrawsTask,
+) -> _Call:
     def fits(edited: Sequence[Request]) -> bool:
-        return DrawsTask(edited[0], draws, 0).fits(options)
+        return kind(edited[0], draws, 0).fits(options)
 
     return _Call([request], fits)
 
@@ -131,7 +140,7 @@ def check_costs(
     tasks = sorted(runs, key=lambda task: task.cost.rank, reverse=True)
     worst = tasks[0]
     ways_out: list[str]
-    if isinstance(worst, DrawsTask):
+    if isinstance(worst, DrawingTask):
         job = f"a simulation of {counted(worst.draws, 'draw')}"
         ways_out = list(_ways_to_draws(worst, options))
     elif isinstance(worst, MomentsTask):
@@ -194,6 +203,8 @@ def _ways_to_distributions(
     worst = tasks[0]
     requests = [task.method.request for task in tasks]
     request = requests[0]
+    if name == "test":  # What a simulation would draw from.
+        request = next(filter(_is_permuted, requests))
     if name == "moments":
         return list(_ways_to_moments(request, options, worst.asked))
 
@@ -209,19 +220,19 @@ def _ways_to_distributions(
     if name == "distribution":
         ways += _moments_instead(request, options, worst.asked)
         ways += _fewer_quantities(call)
-    return [*ways, *_simulation_instead(request, options), *_smaller_sample(call)]
+    return [*ways, *_simulation_instead(request, options, name), *_smaller_sample(call)]
 
 
-def _ways_to_draws(task: DrawsTask, options: Options) -> Iterator[str]:
+def _ways_to_draws(task: DrawingTask[Any], options: Options) -> Iterator[str]:
     """Best first."""
     request = task.method.request
 
-    def fits(draws: int) -> bool:
-        return _simulation(request, options, draws).runs_with()
+    def call_with(draws: int) -> _Call:
+        return _simulation(request, options, draws, type(task))
 
-    if draws := largest(fits, 1, task.draws):
+    if draws := largest(lambda draws: call_with(draws).runs_with(), 1, task.draws):
         yield f"fewer draws, such as {count_text(draws)}"
-    yield from _smaller_sample(_simulation(request, options, task.draws))
+    yield from _smaller_sample(call_with(task.draws))
 
 
 def _ways_to_moments(request: Request, options: Options, asked: str) -> Iterator[str]:
@@ -294,7 +305,7 @@ def _ways_around(
         yield spelt(exact=True)
     if name == "distribution":
         yield from _moments_instead(request, options, asked)
-    yield from _simulation_instead(request, options)
+    yield from _simulation_instead(request, options, name)
     one_run = tuple(map(_name_in_one_run, request.names))
     if call.runs_with(of=one_run):
         yield _other_quantities(one_run, "with one run")
@@ -361,14 +372,18 @@ def _other_quantities(names: Sequence[str], meaning: str) -> str:
     return f"asking for {' and '.join(map(repr, names))}, {meaning}"
 
 
-def _simulation_instead(request: Request, options: Options) -> Iterator[str]:
+def _simulation_instead(
+    request: Request, options: Options, name: CallName = "other"
+) -> Iterator[str]:
     if not request.quantities:  # Nothing simulates a user's `statistic`.
         return
     names = request.names
     if _has_endless_resamples(request):
         names = _with_resamples(names, 100)
-    is_permuted = isinstance(request.sampling, Permuted)
-    source = " on the permuted sample" if is_permuted else ""
+    if name == "test":
+        yield from _simulated_test(request, options, names)
+        return
+    source = " on the permuted sample" if _is_permuted(request) else ""
     for draws in (100_000, 10_000, 1000, 100):
         if _simulation(request, options, draws).runs_with(exact=False, of=names):
             yield (
@@ -376,6 +391,22 @@ def _simulation_instead(request: Request, options: Options) -> Iterator[str]:
                 f"from as many as {draws:,} draws"
             )
             return
+
+
+def _simulated_test(
+    request: Request, options: Options, names: tuple[str, ...]
+) -> Iterator[str]:
+    """With one draw less than a round number, the least p-value is round."""
+    of = "" if names == request.names else f" of {names[0]!r}"
+    request = replace(request, exact=False, of=names)
+    for draws in (9999, 999, 99, 19):
+        if _simulation(request, options, draws, PermutationsTask).runs_with():
+            yield f"{spelt(draws=draws)}, which simulates the test{of}"
+            return
+
+
+def _is_permuted(request: Request) -> bool:
+    return isinstance(request.source, Sample) and request.source.is_permuted
 
 
 def _has_endless_resamples(request: Request) -> bool:
@@ -394,7 +425,9 @@ def _smaller_sample(call: _Call) -> Iterator[str]:
     """
     request = call.request
     if isinstance(request.source, Sample):
-        yield from _binned(call, request.source)
+        # Binning is costed on counts, which have no order of rows and no groups.
+        if not isinstance(request.sampling, OnRows):
+            yield from _binned(call, request.source)
         return
 
     def fits_at(m: int) -> bool:
@@ -473,7 +506,7 @@ def _with_rows(rows: list[list[int]], request: Request) -> Request:
             points = domain.points[: len(table)]
             return request.on(Problem.from_weights(table, domain.labels, points=points))
         sample = Sample(table)
-        if isinstance(request.sampling, Permuted):
+        if _is_permuted(request):
             sample = sample.permuted()
         return replace(request, sampling=sampling_of(sample, None))
 

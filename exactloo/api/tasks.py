@@ -8,6 +8,7 @@ import copy
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from typing import Any, ClassVar, Final, Generic, Self, TypeVar
 
@@ -36,7 +37,9 @@ from exactloo.runtime.method import DirectMoments, Method, Recipe, Refusal
 from exactloo.runtime.options import Options
 from exactloo.runtime.prices import Cost
 from exactloo.runtime.runner import Runner
-from exactloo.simulation.job import Simulation
+from exactloo.simulation.job import Drawing, Simulation
+from exactloo.simulation.permutations import Permutations, Tally, own_and_permuted
+from exactloo.simulation.statistics import fold_counts
 
 Result = TypeVar("Result", covariant=True)
 
@@ -275,10 +278,10 @@ class MomentsTask(Task[Moments]):
         return Moments(self.request, self.method_name, tuple(means), rows)
 
 
-class DrawsTask(Task[Array]):
-    """This many draws `[draw, quantity]`."""
+class DrawingTask(Task[Result]):
+    """This many draws, by a simulation."""
 
-    result_kind = "draws"
+    kind: ClassVar[type[Drawing[Any]]]
 
     def __init__(self, request: Request, draws: int, seed: int) -> None:
         self.draws = draws
@@ -294,22 +297,44 @@ class DrawsTask(Task[Array]):
         return recipe
 
     def _choice(self, request: Request, method_name: str) -> Choice:
-        choice = Choice(most_general=Simulation.name)
+        choice = Choice(most_general=Drawing.name)
         try:
-            choice.add(Simulation(request, draws=self.draws, seed=self.seed))
+            choice.add(self._drawing(request, None))
         except Refusal as refusal:
             raise NoMethod(f"simulate does not apply: {refusal}") from None
         return choice
 
     def _made(self, recipe: Recipe) -> Method[Any]:
-        request = self.method.request
-        return Simulation(request, recipe, draws=self.draws, seed=self.seed)
+        return self._drawing(self.method.request, recipe)
+
+    def _drawing(self, request: Request, recipe: Recipe | None) -> Method[Any]:
+        return self.kind(request, recipe, draws=self.draws, seed=self.seed)
 
     def _answer(self, runner: Runner) -> Any:
         return self.method.run(runner)
 
+
+class DrawsTask(DrawingTask[Array]):
+    """The draws of `simulate`, as `[draw, column]`."""
+
+    result_kind = "draws"
+    kind = Simulation
+
     def _result_from(self, answer: Array) -> Array:
         return answer
+
+
+class PermutationsTask(DrawingTask[tuple[Fraction, list[Tally]]]):
+    """The value on a sample, and those on this many permutations of its labels."""
+
+    result_kind = "permutations"
+    kind = Permutations
+
+    def _drawing(self, request: Request, recipe: Recipe | None) -> Method[Any]:
+        return self.kind(request, recipe, draws=1 + self.draws, seed=self.seed)
+
+    def _result_from(self, answer: Any) -> tuple[Fraction, list[Tally]]:
+        return own_and_permuted(answer)
 
 
 def cheapest_for_moments(request: Request, asked: str) -> Task[Moments | Distribution]:
@@ -363,6 +388,8 @@ def _check_method(asked: object, names: list[str]) -> None:
 
 
 def _check_not_drawn(request: Request) -> None:
+    if any(fold_counts(request)):
+        raise NoMethod("only simulate gives the score of each fold")
     bootstrap = request.scheme_of(Bootstrap)
     if bootstrap and bootstrap.resamples:
         resamples = counted(bootstrap.resamples, "resample")

@@ -1,52 +1,46 @@
 """The method that gives draws: its work, its chunks, and the calls of its kernel."""
 
 import math
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from exactloo.base.arrays import scratch
 from exactloo.base.column import Array, Column
 from exactloo.base.counting import compositions, power
-from exactloo.base.errors import ExactlooError, unrepeated
-from exactloo.jit.compiling import native
+from exactloo.base.errors import ExactlooError
 from exactloo.jit.first_use import Compilation
-from exactloo.model.learners.learner import (
-    LearnerSpec,
-    OrderedSample,
-    Room,
-    Workload,
-    on_sequences,
-)
+from exactloo.model.learners.by_rows.forms import Fits
+from exactloo.model.learners.learner import LearnerSpec, OrderedSample, Workload
 from exactloo.model.request import Request
 from exactloo.model.schemes import SINGLE_RUNS, Bootstrap, Change, Repeated
 from exactloo.model.scope import Scope
-from exactloo.model.statistics import ESTIMATES, Examples, Statistic, Term
+from exactloo.model.splits import Folds, RandomSplitter, Splitter
+from exactloo.model.statistics import ESTIMATES, Examples, Term
 from exactloo.model.trials import trial_seconds, trial_sets
 from exactloo.runtime import prices
-from exactloo.runtime.method import Method, Recipe
-from exactloo.runtime.prices import Price, Work
+from exactloo.runtime.method import Answer, Method, Recipe
+from exactloo.runtime.prices import Work
 from exactloo.runtime.runner import Runner
-from exactloo.simulation.folds import FoldArrays, TrainingSets
-from exactloo.simulation.kernel import (
-    Counted,
-    FitPlan,
-    FitWorkspace,
-    Ordered,
-    Picked,
-    refit,
+from exactloo.simulation.fitters import (
+    Fitter,
+    Questions,
+    Units,
+    calls_of,
+    fits_of,
+    fitter_for,
 )
+from exactloo.simulation.folds import FoldArrays
 from exactloo.simulation.sampling import Sampler, Stream
+from exactloo.simulation.splitters import SplitterFolds
 from exactloo.simulation.statistics import (
     SampleStatistics,
-    mean_over_folds,
+    fold_counts,
     squared_values,
 )
-
-_RATIOS_AT_ONCE: Final = 64
-"""Draws whose ratios share a denominator, which grows with their number."""
 
 _CHUNK_NUMBERS: Final = 2**16
 """The most numbers that a chunk of several draws holds for a learner."""
@@ -60,19 +54,22 @@ _NUMBER_BYTES: Final = 200
 
 _STEPS_PER_NUMBER: Final = 10
 """The kernel's steps in reading or writing one number of a draw."""
-_STEPS_PER_CALL: Final = 10
-"""The kernel's steps around one call of a rule."""
+_POSITIONS_PER_NUMBER: Final = 4
+"""A splitter's listed positions are only copied, so this many count as one number."""
+
+_KERNEL_PRICES: Final = (prices.REFIT_STEP, prices.FIT_STEP)
 
 
-class Simulation(Method[Array]):
-    """This many draws of a request's quantities, as an array `[draw, quantity]`."""
+class Drawing(Method[Answer]):
+    """A method that finds a request's quantities on this many random samples."""
 
     name = "simulate"
     scope = Scope(
-        SINGLE_RUNS | {Repeated, Change, Bootstrap}, any_folds=True, any_sampling=True
+        SINGLE_RUNS | {Repeated, Change, Bootstrap, Folds, Splitter, RandomSplitter},
+        any_folds=True,
+        any_sampling=True,
     )
-    """The listed estimators are known to train on all but a fold, and to have their
-    fits drawn up in NumPy or in machine code."""
+    """The listed estimators have their fits drawn up as arrays, or in machine code."""
 
     def __init__(
         self, request: Request, recipe: Recipe | None = None, *, draws: int, seed: int
@@ -82,23 +79,22 @@ class Simulation(Method[Array]):
         self.seed = seed
 
     def __reduce__(self) -> tuple[Any, ...]:
-        make = partial(Simulation, draws=self.draws, seed=self.seed)
+        make = partial(type(self), draws=self.draws, seed=self.seed)
         return make, (self.request, self.recipe())
 
     def work(self) -> Work:
-        request = self.request
         draws = self.draws
         units = {price: draws * count for price, count in self._one_draw.items()}
-        memory = _VALUE_BYTES * draws * len(request.names)
+        memory = _VALUE_BYTES * draws * self._columns
         memory += _NUMBER_BYTES * self._numbers
         work = Work(
             draws,
             units,
             other_bytes=memory,
-            can_compile=bool(units.get(prices.REFIT_STEP)),
+            can_compile=any(map(units.get, _KERNEL_PRICES)),
             patience=prices.SIMULATION_PATIENCE,
         )
-        return work.plus(self._training_nanoseconds)
+        return work.plus(self._training_nanoseconds + self._splitting_nanoseconds)
 
     def prepare(self, seconds: float) -> int:
         request = self.request
@@ -107,8 +103,8 @@ class Simulation(Method[Array]):
         timed = 0
         for spec in request.specs:
             if spec.user_code:
-                calls = self.draws * self._calls(spec)
-                is_native = self.is_native(spec)
+                calls = self.draws * sum(calls_of(spec, fits) for fits in self._load)
+                is_native = self.runs_compiled and spec.compilable
                 workload = Workload(self._training_sets(spec), calls, is_native)
                 sets = trial_sets(request, spec.ordered)
                 timed += spec.user_code.examine(sets, workload, share)
@@ -121,16 +117,29 @@ class Simulation(Method[Array]):
     def compilation(self) -> Compilation | None:
         if not self.cost().compiles:
             return None
-        kernel = Work(0, {prices.REFIT_STEP: self._counted.units[prices.REFIT_STEP]})
+        units = self._counted.units
+        kernel = Work(0, {price: units.get(price, 0) for price in _KERNEL_PRICES})
         in_python = prices.as_python(kernel).nanoseconds
-        return self.request.compilation(self.name, in_python)
+        name = self.name + "".join(fitter.variant for fitter in self.fitters)
+        return self.request.compilation(name, in_python)
 
-    def run(self, runner: Runner) -> Array:
-        return np.concatenate(runner.run(Draws(self)))
+    def values(self, sampler: Sampler, halt: Array) -> Iterator[list[Column]]:
+        """`SampleStatistics.values`, on the sampler's samples."""
+        request = self.request
+        if request.specs[0].squared:
+            xs, ys = sampler.samples()
+            samples = xs * len(request.domain.labels) + ys
+            return (squared_values(request, cells) for cells in samples)
+        fitting = _Fitting(self, sampler, halt)
+        return SampleStatistics(request, sampler, self._weights, fitting).values()
 
-    def is_native(self, spec: LearnerSpec) -> bool:
-        """Whether this learner is fitted in machine code."""
-        return self.runs_compiled and spec.compilable
+    def draws_in(self, chunk: int) -> range:
+        start = chunk * self.chunk_draws
+        return range(start, min(start + self.chunk_draws, self.draws))
+
+    @property
+    def chunks(self) -> int:
+        return -(-self.draws // self.chunk_draws)
 
     @cached_property
     def chunk_draws(self) -> int:
@@ -139,36 +148,105 @@ class Simulation(Method[Array]):
             return int(self.stored["chunk draws"])
         request = self.request
         drawing = self.cost().nanoseconds - self._training_nanoseconds
-        training = sum(spec.training_nanoseconds(request.m) for spec in request.specs)
+        training = sum(
+            spec.training_nanoseconds(request.m) for spec in self._remembering
+        )
         # Perhaps one training set in ten is new.
         nanoseconds = max(1, drawing // self.draws + training * self._fits // 10)
         most = min(_CHUNK_NUMBERS // self._numbers, _CHUNK_NANOSECONDS // nanoseconds)
         return max(1, most)
 
+    # What all chunks share.
+
+    @cached_property
+    def fitters(self) -> list[Fitter]:
+        """One for each of the request's learners."""
+        request = self.request
+        shape = request.domain.shape
+        return [
+            fitter_for(spec, shape, self._load, lambda: request._typical_counts)
+            for spec in request.specs
+        ]
+
+    @cached_property
+    def folds(self) -> dict[Examples, FoldArrays]:
+        """The fits on a sample whose labels are all alike, except a splitter's."""
+        request = self.request
+        return {
+            examples: FoldArrays.of(scheme, [[0] * request.m])
+            for examples, scheme in zip(ESTIMATES, request.estimators, strict=False)
+            if not isinstance(scheme, Splitter)
+        }
+
+    @cached_property
+    def splitter(self) -> SplitterFolds | None:
+        scheme = self.request.scheme_of(Splitter)
+        return SplitterFolds(scheme) if scheme else None
+
+    @cached_property
+    def _weights(self) -> Array:
+        """The cells' weights, in a type in which all quotients are the nearest floats.
+
+        NumPy's quotient is the nearest float for whole numbers below 2^53, and Python's
+        is for any.
+        """
+        request = self.request
+        denominators = {request.denominator(each) for each in request.statistics}
+        largest = max(
+            max(request.m, 1) * math.prod(denominators), request.sampling.total
+        )
+        is_small = largest < 2**53 and request.counts_mistakes
+        return np.array(request.sampling.weights, np.int64 if is_small else object)
+
     # The work of one draw.
 
     @cached_property
-    def _one_draw(self) -> dict[Price, int]:
+    def _one_draw(self) -> Units:
         request = self.request
         first = request.specs[0]
+        units: Units = Counter()
         if first.squared:
             # Equal examples share a remembered fit, whose time is Python's already.
             distinct = min(self._fits, len(request.cells))
-            return {
-                prices.SQUARED_FIT: self._fits,
-                prices.PYTHON: round(first.nanoseconds) * distinct,
-            }
-        units = {
-            prices.REFIT_STEP: 0,
-            prices.PYTHON_REFIT_STEP: 0,
-            prices.DRAWN_NUMBER: self._numbers * len(request.specs),
-            prices.DRAWN_FRACTION: self._fractions,
-            prices.LISTED_POSITION: self._listed_positions(reading_labels=True),
-        }
-        for spec in request.specs:
+            units[prices.SQUARED_FIT] = self._fits
+            units[prices.PYTHON] = round(first.nanoseconds) * distinct
+            return units
+        units[prices.DRAWN_NUMBER] = self._numbers * len(request.specs)
+        units[prices.DRAWN_FRACTION] = self._fractions
+        units[prices.LISTED_POSITION] = self._listed_anew
+        for spec, fitter in zip(request.specs, self.fitters, strict=True):
             price = prices.REFIT_STEP if spec.compilable else prices.PYTHON_REFIT_STEP
-            units[price] += self._kernel_steps(spec)
+            units[price] += _STEPS_PER_NUMBER * self._numbers
+            for fits in self._load:
+                units += fitter.units(fits)
         return units
+
+    @cached_property
+    def _load(self) -> list[Fits]:
+        """The fits that one draw makes of a learner."""
+        request = self.request
+        m = request.m
+        points, labels = request.domain.shape
+        whole = Fits(m, labels, number=1, absent=0, asked=points)
+        load = []
+        if request.needs_f:
+            load.append(whole)
+        if request.scheme_of(Change):
+            load.append(whole)
+        if resamples := self._resamples:
+            # Each is a sample of its own, so in effect all examples come and go.
+            load.append(Fits(m, labels, resamples, resamples * m, resamples * points))
+        for scheme in request.estimators:
+            load.append(fits_of(scheme, m, labels, points if self._has_risk else 0))
+        return load
+
+    @property
+    def _has_risk(self) -> bool:
+        return any(each.term is Term.RISK for each in self.request.statistics)
+
+    @cached_property
+    def _columns(self) -> int:
+        return sum(max(folds, 1) for folds in fold_counts(self.request))
 
     @cached_property
     def _numbers(self) -> int:
@@ -178,34 +256,38 @@ class Simulation(Method[Array]):
         points = len(request.domain.points)
         repeated = request.scheme_of(Repeated)
         orders = repeated.runs if repeated else 1
-        has_risk = any(each.term is Term.RISK for each in request.statistics)
-        whole_fits = self._fits if has_risk else 1
+        whole_fits = self._fits if self._has_risk else 1
         tests = sum(scheme.test_count(m) for scheme in request.estimators)
         resampled = self._resamples * (2 * m + points)
-        listed = self._listed_positions()
+        listed = self._listed_anew
+        if splitter := self.splitter:
+            orders += splitter.runs
+            listed += splitter.scheme.fit_count(m) * m // _POSITIONS_PER_NUMBER
         return orders * m + resampled + points * whole_fits + tests + listed
 
-    def _listed_positions(self, reading_labels: bool = False) -> int:
-        """The trained positions of estimators that `scope` does not list.
-
-        If `reading_labels`, only those that are listed anew for each draw.
-        """
+    @property
+    def _listed_anew(self) -> int:
+        """The trained positions of any unlisted estimator that reads the labels."""
         m = self.request.m
-        positions = 0
-        for scheme in self.request.estimators:
-            is_known = type(scheme) in self.scope.schemes
-            if not is_known and (scheme.reads_labels or not reading_labels):
-                positions += scheme.fit_count(m) * m
-        return positions
+        return sum(
+            scheme.fit_count(m) * m
+            for scheme in self.request.estimators
+            if scheme.reads_labels and type(scheme) not in self.scope.schemes
+        )
+
+    @cached_property
+    def _splitting_nanoseconds(self) -> int:
+        """The time of a user's splitter, in all the draws."""
+        if not self.splitter:
+            return 0
+        label_sizes = self.request.sampling.label_sizes
+        answers = self.splitter.answers_needed(self.draws, label_sizes)
+        return answers * self.splitter.scheme.nanoseconds
 
     @cached_property
     def _fits(self) -> int:
         """How many fits of a learner one draw makes."""
-        request = self.request
-        if request.scheme_of(Change):
-            return 2
-        held_out = sum(scheme.fit_count(request.m) for scheme in request.estimators)
-        return 1 + held_out + self._resamples
+        return sum(fits.number for fits in self._load)
 
     @property
     def _resamples(self) -> int:
@@ -223,25 +305,19 @@ class Simulation(Method[Array]):
         means = sum(self._fits if s.is_of_folds else 1 for s in request.statistics)
         return means * len(request.score.tables)
 
-    def _calls(self, spec: LearnerSpec) -> int:
-        """About how often one draw calls a learner's rule."""
-        blocks, _ = spec.candidates.shape
-        return min(self._fits * blocks, 2 * self._numbers)
-
-    def _kernel_steps(self, spec: LearnerSpec) -> int:
-        per_call = round(_STEPS_PER_CALL + spec.nanoseconds)
-        if spec.ordered:  # Its training set is copied.
-            per_call += 2 * self.request.m
-        return _STEPS_PER_NUMBER * self._numbers + self._calls(spec) * per_call
-
     # The work of learners that remember their fits.
+
+    @property
+    def _remembering(self) -> list[LearnerSpec]:
+        pairs = zip(self.request.specs, self.fitters, strict=True)
+        return [spec for spec, fitter in pairs if fitter.remembers_fits]
 
     @cached_property
     def _training_nanoseconds(self) -> int:
         m = self.request.m
         return sum(
             spec.training_nanoseconds(m) * self._training_sets(spec)
-            for spec in self.request.specs
+            for spec in self._remembering
         )
 
     def _training_sets(self, spec: LearnerSpec) -> int:
@@ -252,14 +328,18 @@ class Simulation(Method[Array]):
         return min(self.draws * self._fits, possible)
 
 
+class Simulation(Drawing[Array]):
+    """The draws themselves, as an array `[draw, column]`."""
+
+    def run(self, runner: Runner) -> Array:
+        return np.concatenate(runner.run(Draws(self)))
+
+
 @dataclass
 class Draws:
-    """The `Job` of a simulation. Its result has an array `[draw, quantity]` a chunk."""
+    """The `Job` of a simulation. Its result has an array `[draw, column]` a chunk."""
 
     method: Simulation
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Draws, (self.method,)
 
     @property
     def compiled(self) -> bool:
@@ -267,66 +347,35 @@ class Draws:
 
     @property
     def chunks(self) -> int:
-        return -(-self.method.draws // self.method.chunk_draws)
+        return self.method.chunks
 
     def merge(self, earlier: list[Array], later: list[Array]) -> list[Array]:
         return earlier + later
 
     def run(self, chunk: int, halt: Array) -> list[Array]:
         method = self.method
-        request = method.request
-        start = chunk * method.chunk_draws
-        draws = range(start, min(start + method.chunk_draws, method.draws))
-        sampler = Sampler(request.sampling, method.seed, draws)
-        if request.specs[0].squared:
-            xs, ys = sampler.samples()
-            samples = xs * len(request.domain.labels) + ys
-            rows = [_floats(squared_values(request, cells)) for cells in samples]
-            return [np.vstack(rows)]
-        fitting = _Fitting(self, sampler, halt)
-        found = SampleStatistics(request, sampler, self._weights, fitting)
-        return [_values(found, len(draws))]
-
-    @cached_property
-    def folds(self) -> dict[Examples, FoldArrays]:
-        """Each estimator's fits on a sample whose labels are all alike."""
-        request = self.method.request
-        return {
-            examples: FoldArrays.of(scheme, [[0] * request.m])
-            for examples, scheme in zip(ESTIMATES, request.estimators, strict=False)
-        }
-
-    @cached_property
-    def _weights(self) -> Array:
-        """The cells' weights, in a type in which all quotients are the nearest floats.
-
-        NumPy's quotient is the nearest float for whole numbers below 2^53, and Python's
-        is for any.
-        """
-        request = self.method.request
-        denominators = {request.denominator(each) for each in request.statistics}
-        largest = max(
-            max(request.m, 1) * math.prod(denominators), request.sampling.total
-        )
-        is_small = largest < 2**53 and request.counts_mistakes
-        return np.array(request.sampling.weights, np.int64 if is_small else object)
+        sampler = Sampler(method.request.sampling, method.seed, method.draws_in(chunk))
+        return [np.vstack([_floats(values) for values in method.values(sampler, halt)])]
 
 
 class _Fitting(NamedTuple):
-    """The `Fitting` of one chunk, which runs the kernel."""
+    """The `Fitting` of one chunk."""
 
-    job: Draws
+    method: Drawing[Any]
     sampler: Sampler
     halt: Array
 
     def folds_of(self, examples: Examples, ys: Array) -> FoldArrays:
-        folds = self.job.folds[examples]
-        scheme = self.job.method.request.estimator(examples)
+        method = self.method
+        if method.splitter and examples not in method.folds:
+            return method.splitter.on(ys, self.sampler)
+        folds = method.folds[examples]
+        scheme = method.request.estimator(examples)
         if isinstance(scheme, Repeated):
-            width = scheme.runs * ys.shape[1]
-            uniforms = self.sampler.uniforms(Stream.SHUFFLES, width)
-            return folds.shuffled(uniforms, scheme.runs)
-        return folds.on(scheme, ys, self.job.compiled)
+            draws, m = ys.shape
+            uniforms = self.sampler.uniforms(Stream.SHUFFLES, scheme.runs * m)
+            return folds.moved(uniforms.reshape(draws, scheme.runs, m).argsort())
+        return folds.on(scheme, ys, method.runs_compiled)
 
     def answers(
         self,
@@ -336,97 +385,27 @@ class _Fitting(NamedTuple):
         stream: Stream,
         everywhere: bool,
     ) -> Array:
-        method = self.job.method
+        method = self.method
         request = method.request
-        spec = request.specs[learner]
-        if folds is None:  # One fit, whose fold is empty.
-            nothing = np.zeros((1, 1), np.int64)
-            folds = FoldArrays(nothing, nothing[0], nothing[0])
-        if everywhere:
-            points = len(request.domain.points)
-            questions = points * len(folds.ends)
-        else:
-            points = 0
-            questions = folds.held_out.shape[1]
-        tosses = 0 if spec.most_tied == 1 else questions
-        # A draw has one sample, or several resamples.
-        rows = len(samples.xs)
-        width = tosses * rows // len(self.sampler.draws)
-        coins = self.sampler.uniforms(stream, width, request.learner_places[learner])
-        plan = FitPlan(folds.held_out, folds.ends, coins.reshape(rows, tosses))
-        answers = np.zeros((rows, questions), np.int64)
-
-        def arguments(compiled: bool) -> tuple[Any, ...]:
-            workspace = _workspace(request, spec, folds.trained, compiled)
-            return workspace, samples, plan, points, answers, self.halt
-
-        if not method.is_native(spec):
-            refit(*arguments(compiled=False))
-            return answers
-        native_arguments = arguments(compiled=True)
-        machine_code = native(refit, native_arguments)
-        try:
-            machine_code(*native_arguments)
-        except Exception as error:
-            # Machine code cannot say which sample a user's rule failed on. Python can.
-            refit(*arguments(compiled=False))
-            raise unrepeated(error) from error
-        return answers
-
-
-def _workspace(
-    request: Request, spec: LearnerSpec, trained: TrainingSets | None, compiled: bool
-) -> FitWorkspace:
-    m = request.m
-    shape = request.domain.shape
-    blocks, candidates = spec.candidates.shape
-    room = Room(m, spec.weight_type(exact=False))
-    rule = spec.rule_for(compiled, room)
-    training: Counted | Ordered | Picked
-    if trained is not None:
-        training = Picked(OrderedSample(scratch(m), scratch(m)), trained)
-        if not spec.ordered:
-            rule = on_sequences(rule, shape)
-    elif spec.ordered:
-        training = Ordered(OrderedSample(scratch(m), scratch(m)), scratch(m))
-    else:
-        training = Counted(scratch(*shape))
-    weights = scratch(candidates, dtype=room.dtype)
-    return FitWorkspace(rule, spec.candidates, training, weights, scratch(blocks, 2))
-
-
-def _values(found: SampleStatistics, draws: int) -> Array:
-    """`[draw, quantity]`, for one chunk."""
-    request = found.request
-    totals = {}
-    of_folds = {}
-    bagged = {}
-    for statistic in request.statistics:
-        if statistic.examples is Examples.RESAMPLED:
-            bagged[statistic] = found.out_of_bag(statistic)
-        elif statistic.is_of_folds:
-            of_folds[statistic] = found.table_means(statistic)
-        else:
-            totals[statistic] = found.total(statistic)
-
-    def values_of(some: slice) -> Array:
-        sums: dict[Statistic, Array | Column] = {}
-        for statistic, total in totals.items():
-            sums[statistic] = total[some]
-        for statistic, means in of_folds.items():
-            sums[statistic] = mean_over_folds(request, statistic, means, some)
-        for statistic, (losses, tests) in bagged.items():
-            sums[statistic] = Column(losses[some], 1).over(Column(tests[some], 1))
-        return _floats(request.values(sums))
-
-    has_ratios = bool(bagged) or not request.score.is_linear
-    size = _RATIOS_AT_ONCE if has_ratios else draws
-    starts = range(0, draws, size)
-    return np.vstack([values_of(slice(start, start + size)) for start in starts])
+        points = len(request.domain.points) if everywhere else 0
+        questions = Questions(samples, folds or FoldArrays.of_whole_sample(), points)
+        if request.specs[learner].most_tied != 1:
+            rows, tosses = questions.shape
+            if method.splitter and stream is Stream.COINS_OF_FOLDS and not everywhere:
+                # A draw's coins must not depend on the folds of other draws.
+                tosses = questions.folds.number * request.m
+            # A draw has one sample, or several resamples.
+            width = tosses * rows // len(self.sampler.draws)
+            coins = self.sampler.uniforms(
+                stream, width, request.learner_places[learner]
+            )
+            questions = questions._replace(coins=coins.reshape(rows, tosses))
+        fitter = method.fitters[learner]
+        return fitter.answers(questions, method.runs_compiled, self.halt)
 
 
 def _floats(values: list[Column]) -> Array:
-    """`[draw, quantity]`: the float nearest to each value."""
+    """`[draw, column]`: the float nearest to each value."""
     try:
         quotients = [value.numerators / value.denominator for value in values]
         return np.column_stack(quotients).astype(float)

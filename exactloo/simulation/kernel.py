@@ -1,9 +1,10 @@
 """The kernel: make a list of fits on each sample, and note what each one predicts."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
+from exactloo.model.learners.by_rows.forms import Updater
 from exactloo.model.learners.learner import (
     TOSS,
     Listed,
@@ -18,32 +19,95 @@ from exactloo.simulation.folds import TrainingSets
 class Counted(NamedTuple):
     """The training set of a learner that ignores order: the counts outside a fold.
 
-    `Ordered` and `Picked` have the same methods.
+    `Recounted`, `Ordered` and `Picked` have the same methods.
     """
 
     counts: Array
+    updater: Updater
 
     @compiled
-    def take_up(self, sample: OrderedSample, copies: int) -> None:
-        """Add a whole sample (`copies` is 1), or take it away again (-1)."""
-        count_into(self.counts, sample, copies)
+    def take_up(self, sample: OrderedSample) -> None:
+        """Start on a new sample, until `put_down`."""
+        count_into(self.counts, sample, 1)
+        self.updater.start_sample(self.counts, sample.xs, sample.ys)
 
     @compiled
-    def set_aside(self, sample: OrderedSample, fold: Array, row: int, fit: int) -> int:
+    def put_down(self, sample: OrderedSample) -> None:
+        count_into(self.counts, sample, -1)
+
+    @compiled
+    def set_aside(self, sample: OrderedSample, fold: Array, draw: int, fit: int) -> int:
         """Become the training set of this fit until `put_back`, and return its size."""
         for position in fold:
-            self.counts[sample.xs[position], sample.ys[position]] -= 1
+            self.add_copies(sample, position, -1)
         return len(sample.xs) - len(fold)
+
+    @compiled
+    def expect_questions(self, asked: Array) -> None:
+        """The fit will be asked about these points."""
+        self.updater.start_fit(self.counts, asked)
 
     @compiled
     def refitted(self, rule: Rule, size: int, block: int, weights: Array) -> int:
         """`Rule.fit` on the training set, which has this size."""
-        return rule.fit(self.counts, block, weights)
+        return self.updater.fit_by(rule, self.counts, block, weights)
 
     @compiled
     def put_back(self, sample: OrderedSample, fold: Array) -> None:
         for position in fold:
-            self.counts[sample.xs[position], sample.ys[position]] += 1
+            self.add_copies(sample, position, 1)
+
+    @compiled
+    def add_copies(self, sample: OrderedSample, position: int, copies: int) -> None:
+        x = sample.xs[position]
+        y = sample.ys[position]
+        self.counts[x, y] += copies
+        self.updater.count_example(x, y, copies)
+
+
+class Recounted(NamedTuple):
+    """The counts of a training set whose positions are listed, and may repeat."""
+
+    counted: Counted
+    sets: TrainingSets
+    surplus: Array
+    """`[position]`: how often the training set has it, less 1."""
+
+    @compiled
+    def take_up(self, sample: OrderedSample) -> None:
+        self.counted.take_up(sample)
+
+    @compiled
+    def put_down(self, sample: OrderedSample) -> None:
+        self.counted.put_down(sample)
+
+    @compiled
+    def set_aside(self, sample: OrderedSample, fold: Array, draw: int, fit: int) -> int:
+        for position in range(len(self.surplus)):
+            self.surplus[position] = -1
+        size = self.sets.trained_size(draw, fit)
+        for place in range(size):
+            self.surplus[self.sets.trained_position(draw, fit, place)] += 1
+        self.add_surplus(sample, 1)
+        return size
+
+    @compiled
+    def expect_questions(self, asked: Array) -> None:
+        self.counted.expect_questions(asked)
+
+    @compiled
+    def refitted(self, rule: Rule, size: int, block: int, weights: Array) -> int:
+        return self.counted.refitted(rule, size, block, weights)
+
+    @compiled
+    def put_back(self, sample: OrderedSample, fold: Array) -> None:
+        self.add_surplus(sample, -1)
+
+    @compiled
+    def add_surplus(self, sample: OrderedSample, sign: int) -> None:
+        for position in range(len(self.surplus)):
+            if self.surplus[position]:
+                self.counted.add_copies(sample, position, sign * self.surplus[position])
 
 
 class Ordered(NamedTuple):
@@ -54,11 +118,15 @@ class Ordered(NamedTuple):
     """`[position]`: 1 if it is in the fold."""
 
     @compiled
-    def take_up(self, sample: OrderedSample, copies: int) -> None:
+    def take_up(self, sample: OrderedSample) -> None:
         pass
 
     @compiled
-    def set_aside(self, sample: OrderedSample, fold: Array, row: int, fit: int) -> int:
+    def put_down(self, sample: OrderedSample) -> None:
+        pass
+
+    @compiled
+    def set_aside(self, sample: OrderedSample, fold: Array, draw: int, fit: int) -> int:
         for position in fold:
             self.aside[position] = 1
         size = 0
@@ -68,6 +136,10 @@ class Ordered(NamedTuple):
                 self.kept.ys[size] = sample.ys[position]
                 size += 1
         return size
+
+    @compiled
+    def expect_questions(self, asked: Array) -> None:
+        pass
 
     @compiled
     def refitted(self, rule: Rule, size: int, block: int, weights: Array) -> int:
@@ -81,23 +153,31 @@ class Ordered(NamedTuple):
 
 
 class Picked(NamedTuple):
-    """A training set whose positions are listed. Its rule must take sequences."""
+    """The same, for a training set whose positions are listed."""
 
     kept: OrderedSample
     sets: TrainingSets
 
     @compiled
-    def take_up(self, sample: OrderedSample, copies: int) -> None:
+    def take_up(self, sample: OrderedSample) -> None:
         pass
 
     @compiled
-    def set_aside(self, sample: OrderedSample, fold: Array, row: int, fit: int) -> int:
-        size = int(self.sets.sizes[row, fit])
+    def put_down(self, sample: OrderedSample) -> None:
+        pass
+
+    @compiled
+    def set_aside(self, sample: OrderedSample, fold: Array, draw: int, fit: int) -> int:
+        size = self.sets.trained_size(draw, fit)
         for place in range(size):
-            position = self.sets.positions[row, fit, place]
+            position = self.sets.trained_position(draw, fit, place)
             self.kept.xs[place] = sample.xs[position]
             self.kept.ys[place] = sample.ys[position]
         return size
+
+    @compiled
+    def expect_questions(self, asked: Array) -> None:
+        pass
 
     @compiled
     def refitted(self, rule: Rule, size: int, block: int, weights: Array) -> int:
@@ -109,26 +189,29 @@ class Picked(NamedTuple):
         pass
 
 
+Training: TypeAlias = Counted | Recounted | Ordered | Picked
+
+
 class FitWorkspace(NamedTuple):
     """A learner, with one thread's scratch arrays."""
 
     rule: Rule
     candidates: Listed | Pointwise
-    training: Counted | Ordered | Picked
+    training: Training
     weights: Array
     winners: Array
     """`[block]`: its candidate, and the serial number of the fit that chose it. One
     coin serves a whole block."""
+    asked: Array
+    """Room for the points that one fit predicts."""
 
 
 class FitPlan(NamedTuple):
     """The fits to make on each sample."""
 
     held_out: Array
-    """`[draw, place]`: the positions that each fit in turn is tested on. One row may
-    serve all draws."""
     ends: Array
-    """`[fit]`: where its places end in `held_out`."""
+    """These two are those of `FoldArrays`."""
     coins: Array
     """`[draw, question]`: uniform numbers, or none for a learner that never tosses."""
 
@@ -149,41 +232,38 @@ def refit(
     candidates = workspace.candidates
     weights = workspace.weights
     winners = workspace.winners
+    asked = workspace.asked
     serial = 0
     for draw in range(len(answers)):
         sample = OrderedSample(samples.xs[draw], samples.ys[draw])
-        row = min(draw, len(fits.held_out) - 1)
+        held_out = fits.held_out[min(draw, len(fits.held_out) - 1)]
+        ends = fits.ends[min(draw, len(fits.ends) - 1)]
         start = 0
-        training.take_up(sample, 1)
-        for fit in range(len(fits.ends)):
-            end = fits.ends[fit]
+        training.take_up(sample)
+        for fit in range(len(ends)):
             if halt[0]:
                 return
-            fold = fits.held_out[row, start:end]
-            size = training.set_aside(sample, fold, row, fit)
+            fold = held_out[start : ends[fit]]
+            size = training.set_aside(sample, fold, draw, fit)
             serial += 1
-            if points:
-                first = fit * points
-                stop = first + points
-            else:
-                first = start
-                stop = end
-            for question in range(first, stop):
-                if points:
-                    x = question - first
-                else:
-                    x = sample.xs[fits.held_out[row, question]]
+            first = fit * points if points else start
+            questions = points if points else len(fold)
+            for i in range(questions):
+                asked[i] = i if points else sample.xs[fold[i]]
+            training.expect_questions(asked[:questions])
+            for i in range(questions):
+                x = asked[i]
                 block = candidates.block_of(x)
                 if winners[block, 1] != serial:
                     winner = training.refitted(workspace.rule, size, block, weights)
                     if winner == TOSS:
-                        winner = _tossed(weights, fits.coins[draw, question])
+                        winner = _tossed(weights, fits.coins[draw, first + i])
                     winners[block, 0] = winner
                     winners[block, 1] = serial
-                answers[draw, question] = candidates.label_of(winners[block, 0], x)
+                answers[draw, first + i] = candidates.label_of(winners[block, 0], x)
             training.put_back(sample, fold)
-            start = end
-        training.take_up(sample, -1)
+            start = ends[fit]
+        training.put_down(sample)
 
 
 @compiled

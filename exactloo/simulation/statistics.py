@@ -1,14 +1,17 @@
 """The statistics of a chunk of simulated samples, from their definitions, in NumPy."""
 
 import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Final, NamedTuple, Protocol
 
 import numpy as np
 
 from exactloo.base.column import Array, Column, integers
+from exactloo.base.errors import ExactlooError
 from exactloo.model.learners.learner import OrderedSample
+from exactloo.model.quantities import Quantity
 from exactloo.model.request import Request
 from exactloo.model.schemes import Bootstrap, Change, Repeated, checked_fits
 from exactloo.model.scores import LossTable
@@ -21,8 +24,11 @@ from exactloo.model.statistics import (
     Statistic,
     Term,
 )
-from exactloo.simulation.folds import FoldArrays
+from exactloo.simulation.folds import FoldArrays, picked
 from exactloo.simulation.sampling import Sampler, Stream
+
+_RATIOS_AT_ONCE: Final = 64
+"""Draws whose ratios share a denominator, which grows with their number."""
 
 
 class FoldMeans(NamedTuple):
@@ -31,12 +37,14 @@ class FoldMeans(NamedTuple):
     sums: Array
     """`[draw, fold]`."""
     weights: Any
-    """`[fold]`, or one number for all folds."""
+    """`[draw, fold]`, where one row may serve all draws; or one number for all."""
 
     def column(self, draws: slice) -> Column:
         """The means of these draws, fold by fold."""
-        weights = np.array(self.weights, object)
-        common = math.lcm(*np.atleast_1d(weights))
+        weights = np.atleast_2d(np.array(self.weights, object))
+        if len(weights) > 1:
+            weights = weights[draws]
+        common = math.lcm(*set(weights.flat))
         numerators = self.sums[draws].astype(object) * (common // weights)
         return Column(numerators.ravel(), common)
 
@@ -76,6 +84,40 @@ class SampleStatistics:
     fitting: Fitting
     _fits: dict[tuple[int, Stream], Array] = field(default_factory=dict)
     _folds: dict[Examples, FoldArrays] = field(default_factory=dict)
+
+    def values(self) -> Iterator[list[Column]]:
+        """The exact value of each quantity, for one stretch of draws after another.
+
+        A quantity of each fold has a column for each.
+        """
+        request = self.request
+        totals = {}
+        of_folds = {}
+        bagged = {}
+        for statistic in request.statistics:
+            if statistic.examples is Examples.RESAMPLED:
+                bagged[statistic] = self.out_of_bag(statistic)
+            elif statistic.is_of_folds:
+                of_folds[statistic] = self.table_means(statistic)
+            else:
+                totals[statistic] = self.total(statistic)
+        draws = len(self.sampler.draws)
+        has_ratios = bool(bagged) or not request.score.is_linear
+        size = _RATIOS_AT_ONCE if has_ratios else draws
+        for start in range(0, draws, size):
+            some = slice(start, start + size)
+            means = {}
+            for statistic, total in totals.items():
+                means[statistic] = Column(total[some], request.denominator(statistic))
+            for statistic, tables in of_folds.items():
+                means[statistic] = _over_folds(request, statistic, tables, some)
+            for statistic, (losses, tests) in bagged.items():
+                means[statistic] = Column(losses[some], 1).over(Column(tests[some], 1))
+            yield [
+                column
+                for quantity in request.quantities
+                for column in _columns_of(quantity, means)
+            ]
 
     def total(self, statistic: Statistic) -> Array:
         """`[draw]`: a statistic of examples."""
@@ -119,17 +161,17 @@ class SampleStatistics:
             expected = of_table.expected_losses(self.weights)
             points = len(expected)
             fits = self._fold_fits(learner, examples)
-            fits = fits.reshape(-1, len(folds.ends), points)
+            fits = fits.reshape(-1, folds.number, points)
             risks = expected[np.arange(points), fits].sum(axis=2)
             return FoldMeans(risks, self.request.population.total)
         labels = folds.tested(self.samples.ys)
         losses = of_table.loss(labels, self.held_out(learner, examples))
-        ends = folds.ends
         repeated = self.request.scheme_of(Repeated)
         if repeated and statistic.term is Term.SCORE_OF_RUN:
-            ends = ends.reshape(repeated.runs, -1)[:, -1]
-        sums = np.add.reduceat(losses, [0, *ends[:-1]], axis=1)
-        return FoldMeans(sums, np.diff(ends, prepend=0))
+            folds = folds._replace(
+                ends=folds.ends.reshape(1, repeated.runs, -1)[..., -1]
+            )
+        return FoldMeans(folds.fold_sums(losses), folds.sizes)
 
     def _total(self, statistic: Statistic) -> Any:
         examples = statistic.examples
@@ -139,7 +181,7 @@ class SampleStatistics:
             folds = self.folds(examples)
             predictions = [self.held_out(each, examples) for each in statistic.learners]
             losses = statistic.loss(folds.tested(self.samples.ys), *predictions)
-            return (losses * folds.fold_weights).sum(axis=1)
+            return folds.weighted_sum(losses)
         if term is Term.LOSS:
             return self._loss(statistic, self.f(learner))
         if term is Term.LOSS_OF_G:
@@ -211,8 +253,9 @@ class SampleStatistics:
             return fits
         folds = self.folds(examples)
         points = len(self.weights)
-        starts = np.repeat(np.arange(len(folds.ends)) * points, folds.sizes)
-        return np.take_along_axis(fits, starts + folds.tested(self.samples.xs), axis=1)
+        return picked(
+            fits, folds.fold_of_place * points + folds.tested(self.samples.xs)
+        )
 
     def _whole_fit(self, learner: int, samples: OrderedSample, stream: Stream) -> Array:
         return self._fitted(learner, samples, None, stream, everywhere=True)
@@ -244,13 +287,16 @@ class SampleStatistics:
         return self._fits[learner, stream]
 
 
-def mean_over_folds(
+def _over_folds(
     request: Request,
     statistic: Statistic,
     table_means: list[list[FoldMeans]],
     draws: slice,
 ) -> Column:
-    """A statistic of folds for some draws, from `SampleStatistics.table_means`."""
+    """A statistic of folds for some draws, from `SampleStatistics.table_means`.
+
+    For `Term.EACH_SCORE` the numerators are `[draw, fold]`.
+    """
 
     def raw_score(of_tables: list[FoldMeans]) -> Column:
         return request.score.raw(*(means.column(draws) for means in of_tables))
@@ -261,8 +307,55 @@ def mean_over_folds(
     if statistic.term is Term.SQUARED_SCORE:
         score = score * score
     folds = table_means[0][0].sums.shape[1]
-    totals = score.numerators.reshape(-1, folds).sum(axis=1)
-    return Column(totals, score.denominator * folds)
+    scores = score.numerators.reshape(-1, folds)
+    if statistic.term is Term.EACH_SCORE:
+        return Column(scores, score.denominator)
+    return Column(scores.sum(axis=1), score.denominator * folds)
+
+
+def _columns_of(quantity: Quantity, means: Mapping[Statistic, Column]) -> list[Column]:
+    """The quantity's one column, or if it has `Term.EACH_SCORE`, one for each fold."""
+    inputs = [means[statistic] for statistic in quantity.statistics]
+    by_fold = [column for column in inputs if column.numerators.ndim == 2]
+    if not by_fold:
+        return [quantity.value(*inputs)]
+
+    def in_fold(fold: int, column: Column) -> Column:
+        if column.numerators.ndim == 1:
+            return column
+        return Column(column.numerators[:, fold], column.denominator)
+
+    folds = range(by_fold[0].numerators.shape[1])
+    return [quantity.value(*(in_fold(fold, c) for c in inputs)) for fold in folds]
+
+
+def fold_counts(request: Request) -> list[int]:
+    """For each quantity: its columns, if it has one for each fold, and otherwise 0."""
+    counts = []
+    for name, quantity in zip(request.names, request.quantities, strict=True):
+        numbers = {
+            request.estimator(statistic.examples).fit_count(request.m)
+            for statistic in quantity.statistics
+            if statistic.term is Term.EACH_SCORE
+        }
+        if len(numbers) > 1:
+            raise ExactlooError(
+                f"{name!r} subtracts fold from fold, but its two parts have different "
+                "folds"
+            )
+        counts.append(max(numbers, default=0))
+    return counts
+
+
+def column_names(request: Request) -> list[str]:
+    """The heading of each column of a simulation. Folds count from 0."""
+    names = []
+    for name, folds in zip(request.names, fold_counts(request), strict=True):
+        if folds:
+            names += [f"{name}[{fold}]" for fold in range(folds)]
+        else:
+            names.append(name)
+    return names
 
 
 def squared_values(request: Request, cells: Array) -> list[Column]:

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from functools import cached_property
 from itertools import islice
-from typing import Any, Final, NoReturn, TypeAlias
+from typing import Any, Final, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -32,7 +32,7 @@ from exactloo.model.learners.estimator_inputs import (
 from exactloo.model.learners.learner import Workload
 
 Predictions: TypeAlias = list[int | None]
-"""The index of the label at each point, or None where the estimator raises."""
+"""The index of the label at each point asked, or None where the estimator raises."""
 
 _EXTRA_ROWS: Final = 24
 """How many rows of a batch repeat a point in another place."""
@@ -44,6 +44,10 @@ _TIMED_FITS: Final = 3
 
 _MOST_TRIAL_SETS: Final = 64
 
+_SHORT: Final = reprlib.Repr()
+"""For the lists in a message, which on real data would fill a screen."""
+_SHORT.maxlist = 40
+
 _ALL_CATEGORIES: Final = "tell it all the categories beforehand, with its parameter"
 _FOR_UNSEEN_POINTS: Final = {
     "categories": f"{_ALL_CATEGORIES} categories",
@@ -52,6 +56,13 @@ _FOR_UNSEEN_POINTS: Final = {
 }
 """Advice for an estimator that has the parameter, and cannot predict a point that it
 was not fitted on."""
+
+
+class _Trial(NamedTuple):
+    """A training set, and the points at which its fit is to predict."""
+
+    rows: Array
+    points: Array
 
 
 class EstimatorRule:
@@ -75,8 +86,6 @@ class EstimatorRule:
         self.name = type(estimator).__name__
         self.points = np.arange(shape[0])
         self.labels = shape[1]
-        repeated = np.resize(self.points[::-1], _EXTRA_ROWS)
-        self.batch = np.concatenate([self.points, repeated])
         self.known: dict[bytes, Predictions] = {}
         self.refusal = ""
         self.seconds: list[float] = []
@@ -103,6 +112,18 @@ class EstimatorRule:
             self._fail(self._rows(sample), int(block))
         return label
 
+    def predict_at(self, rows: Array, asked: Array) -> Array:
+        """See `Batched`. Large training sets seldom recur, so none is remembered."""
+        if self.refusal:
+            raise ExactlooError(self.refusal)
+        if self.symmetric:  # The order in which `fit` gives them.
+            rows = rows[:, np.lexsort(rows[::-1])]
+        points, places = np.unique(asked, return_inverse=True)
+        predicted = self._checked(_Trial(rows, points), zlib.crc32(rows.tobytes()))
+        if None in predicted:
+            self._fail(rows, int(points[predicted.index(None)]))
+        return np.asarray(np.array(predicted)[places])
+
     def examine(self, trials: Iterable[Any], workload: Workload, seconds: float) -> int:
         """See `UserCode.examine`.
 
@@ -123,7 +144,8 @@ class EstimatorRule:
             raise ExactlooError(self.refusal)
         key = self._key(sample)
         if key not in self.known:
-            self.known[key] = self._checked(self._rows(sample), zlib.crc32(key))
+            trial = _Trial(self._rows(sample), self.points)
+            self.known[key] = self._checked(trial, zlib.crc32(key))
         return self.known[key]
 
     def _key(self, sample: Any) -> bytes:
@@ -137,9 +159,10 @@ class EstimatorRule:
         cells = np.repeat(np.arange(sample.size), sample.ravel())
         return np.stack(np.divmod(cells, self.labels))
 
-    def _checked(self, rows: Array, seed: int) -> Predictions:
+    def _checked(self, trial: _Trial, seed: int) -> Predictions:
+        rows, points = trial
         if not rows.size:
-            return [0] * len(self.points)
+            return [0] * len(points)
         one_label = rows[1].min() == rows[1].max()
         thorough = seed % self.check_period == 0
         if self.first_checks_left and not one_label:
@@ -147,38 +170,41 @@ class EstimatorRule:
             self.first_checks_left -= 1
         # Were warnings errors, one about a single label would decide the result.
         with warnings.catch_warnings(action="ignore") if one_label else nullcontext():
-            predicted = self._predictions(rows, thorough)
+            predicted = self._predictions(trial, thorough)
             before = self.generators
             self.generators = _state_of_generators()
             if thorough or self.generators != before:
-                self._check_refit(rows, predicted, seed, thorough)
-        self._compare_forms(rows, predicted)
+                self._check_refit(trial, predicted, seed, thorough)
+        self._compare_forms(trial, predicted)
         if one_label:
             return [int(rows[1, 0]) if label is None else label for label in predicted]
         return predicted
 
-    def _predictions(self, rows: Array, thorough: bool = False) -> Predictions:
+    def _predictions(self, trial: _Trial, thorough: bool = False) -> Predictions:
+        rows, points = trial
         inputs = self.inputs
         start = time.perf_counter()
         try:
             model = inputs.fitted(self.estimator, *rows)
         except Exception:
-            return [None] * len(self.points)
+            return [None] * len(points)
+        xs = np.concatenate([points, np.resize(points[::-1], _EXTRA_ROWS)])
         try:
-            batch = inputs.predicted(model, self.batch)
+            batch = inputs.predicted(model, xs)
         except Exception:
-            return self._point_by_point(model, rows)
+            return self._point_by_point(model, trial)
         if len(self.seconds) < _TIMED_FITS and rows[1].min() < rows[1].max():
             self.seconds.append(time.perf_counter() - start)
-        self._check_batch(model, rows, self.batch, batch, thorough)
-        return list(batch[: len(self.points)])
+        self._check_batch(model, rows, xs, batch, thorough)
+        return list(batch[: len(points)])
 
-    def _point_by_point(self, model: Any, rows: Array) -> Predictions:
+    def _point_by_point(self, model: Any, trial: _Trial) -> Predictions:
         """For a model that raises at some points. The rest must agree in a batch."""
-        predicted = [self._alone(model, x) for x in self.points.tolist()]
-        xs = [x for x, label in enumerate(predicted) if label is not None]
-        if xs:
-            twice = np.array(xs * 2)
+        rows, points = trial
+        predicted = [self._alone(model, x) for x in points.tolist()]
+        xs = points[[label is not None for label in predicted]]
+        if len(xs):
+            twice = np.tile(xs, 2)
             with suppress(_Raised):
                 batch = self._together(model, twice)
                 self._check_batch(model, rows, twice, batch, thorough=True)
@@ -212,8 +238,8 @@ class EstimatorRule:
                 self._refuse(
                     f"what {self.name} predicts for a row depends on the batch that "
                     f"the row is in: after a fit on {self._text(rows)}, point {x} gets "
-                    f"{self._names([first[x]])[0]!r} in one place and "
-                    f"{self._names([label])[0]!r} in another. Its error on a fold is "
+                    f"{self._name(first[x])!r} in one place and "
+                    f"{self._name(label)!r} in another. Its error on a fold is "
                     "then not a function of the training set, so use an estimator that "
                     "predicts each row by itself"
                 )
@@ -229,11 +255,12 @@ class EstimatorRule:
                     self._refuse_chance(rows, predicted, again)
 
     def _check_refit(
-        self, rows: Array, predicted: Predictions, seed: int, thorough: bool
+        self, trial: _Trial, predicted: Predictions, seed: int, thorough: bool
     ) -> None:
         """Refuse if a second fit differs. If `symmetric`, its rows are reordered."""
+        rows = trial.rows
         if not self.symmetric:
-            again = self._predictions(rows)
+            again = self._predictions(trial)
             if again != predicted:
                 self._refuse_chance(rows, predicted, again)
             return
@@ -242,16 +269,21 @@ class EstimatorRule:
         if thorough:
             orders.insert(0, rows[:, ::-1])
         for reordered in orders:
-            again = self._predictions(reordered)
+            again = self._predictions(trial._replace(rows=reordered))
             if again != predicted:
-                self._refuse_order(rows, predicted, reordered, again)
+                self._refuse_order(trial, predicted, reordered, again)
 
     def _refuse_order(
-        self, rows: Array, predicted: Predictions, reordered: Array, again: Predictions
+        self,
+        trial: _Trial,
+        predicted: Predictions,
+        reordered: Array,
+        again: Predictions,
     ) -> NoReturn:
         """Two orders predict differently. Blame order only if each repeats itself."""
+        rows = trial.rows
         for order, first in [(rows, predicted), (reordered, again)] * 8:
-            second = self._predictions(order)
+            second = self._predictions(trial._replace(rows=order))
             if second != first:
                 self._refuse_chance(order, first, second)
         self._refuse(
@@ -277,22 +309,23 @@ class EstimatorRule:
 
     # Estimators that take the features in two forms.
 
-    def _compare_forms(self, rows: Array, predicted: Predictions) -> None:
+    def _compare_forms(self, trial: _Trial, predicted: Predictions) -> None:
         """Refuse if the form of the features matters, since either may be meant."""
+        rows, points = trial
         alternative = self.inputs.alternative
         if alternative is None:
             return
         try:
             with warnings.catch_warnings(action="ignore"):
                 model = alternative.fitted(self.estimator, *rows)
-                other = alternative.predicted(model, self.points)
+                other = alternative.predicted(model, points)
         except Exception:  # A form that raises here is no second reading.
             return
         pairs = zip(predicted, other, strict=True)
         if all(label in (None, second) for label, second in pairs):
             return
         if None not in predicted:
-            self._check_repeats(rows, self.points, predicted)
+            self._check_repeats(rows, points, predicted)
         indices = reprlib.repr(self.inputs.features.tolist())
         names = reprlib.repr(alternative.features.tolist())
         self._refuse(
@@ -363,12 +396,14 @@ class EstimatorRule:
             return error
         return None
 
-    def _names(self, labels: Iterable[int | None]) -> list[Any]:
-        names = self.inputs.labels.tolist()
-        return ["an error" if label is None else names[label] for label in labels]
+    def _name(self, label: int | None) -> Any:
+        return "an error" if label is None else self.inputs.labels.tolist()[label]
+
+    def _names(self, labels: Iterable[int | None]) -> str:
+        return _SHORT.repr(list(map(self._name, labels)))
 
     def _text(self, rows: Array) -> str:
-        return f"xs={rows[0].tolist()}, ys={self._names(rows[1].tolist())}"
+        return f"xs={_SHORT.repr(rows[0].tolist())}, ys={self._names(rows[1].tolist())}"
 
 
 def _state_of_generators() -> tuple[Any, ...]:

@@ -10,24 +10,27 @@ since a saved file knows no more of a problem.
 
 import math
 import numbers
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from exactloo.base.arrays import distinct, listed
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_fraction
+from exactloo.base.one_call import once_a_call
 from exactloo.base.text import fraction_text
 from exactloo.io.frames import frame_of, values_of
 from exactloo.io.order import alphabetical, is_plainly_ordered
 from exactloo.model.learners.vectors import Vectors, check_rows
 from exactloo.model.problem import Domain
+
+Value = TypeVar("Value")
 
 
 def given_numbers(features: Any, name: str = "features") -> Vectors:
@@ -107,6 +110,22 @@ def features_of(given: Vectors | None, domain: Domain) -> list[Feature]:
     if given:
         return [Feature(_numbers(column)) for column in columns]
     return [_feature(columns, place, domain) for place in range(len(columns))]
+
+
+def from_features(
+    make: Callable[[list[Feature]], Value], given: Vectors | None, domain: Domain
+) -> Value:
+    """`make(features_of(given, domain))`, which the requests of one call share.
+
+    On real data that takes most of a second, and a refusal costs many requests.
+    """
+
+    def made() -> tuple[object, Value]:
+        # The points are kept, so that no other object gets their id.
+        return (given, domain.points), make(features_of(given, domain))
+
+    key = (make, id(given), id(domain.points), repr(domain._orders))
+    return once_a_call(key, made)[1]
 
 
 def whole_numbers(values: Sequence[Fraction], unit: int | None = None) -> list[int]:

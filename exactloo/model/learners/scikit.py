@@ -13,6 +13,7 @@ import numpy as np
 from exactloo.base.errors import ExactlooError, require
 from exactloo.base.exact import to_flag
 from exactloo.base.one_call import once_a_call
+from exactloo.model.learners.by_rows.forms import Batched
 from exactloo.model.learners.estimator_inputs import (
     as_table,
     check_labels_named,
@@ -120,6 +121,7 @@ class Sklearn(Learner):
             nanoseconds=2,  # Looking up a fit that is remembered.
             ordered=not self._symmetric,
             compilable=False,
+            by_rows=Batched(rule.predict_at),
             surcharge=Surcharge(each_training_set=training_nanoseconds),
             user_code=UserCode(examine),
             if_symmetric="symmetric=True, if the model ignores the order of its rows",

@@ -18,8 +18,10 @@ class Fits(NamedTuple):
     labels: int
     number: int
     """How many fits there are."""
+    absent: int
+    """The examples that the fits lack, in all."""
     asked: int
-    """The predictions of all the fits together."""
+    """The predictions that they make, in all."""
     leave_one_out: bool = False
     """Whether each fit lacks one example, and is asked only about that."""
 
@@ -37,7 +39,7 @@ class Updater(Protocol):
         """The training set is now the whole of this sample."""
 
     def count_example(self, x: int, y: int, copies: int) -> None:
-        """Add an example of the sample (`copies` is 1), or take it away (-1)."""
+        """Add copies of one of the sample's examples, or take some away."""
 
     def start_fit(self, counts: Array, asked: Array) -> None:
         """Get ready to predict at these points, which may repeat."""
@@ -72,15 +74,15 @@ class Plain(NamedTuple):
 class Updating(Protocol):
     """The form of a learner that has an `Updater`."""
 
-    def updater(self, fits: Fits) -> Updater:
-        """One for a thread that makes these fits on each of its samples."""
+    def updater(self, examples: int, labels: int, leave_one_out: bool) -> Updater:
+        """One for a thread. The arguments are as in `Fits`."""
 
     def steps(self, fits: Fits, typical: Array) -> float:
         """The nanoseconds of the fits in machine code, on counts like `typical`."""
 
 
 class Batched(NamedTuple):
-    """The form of a learner that is fitted in Python, and predicts many rows at once."""
+    """The form of a learner that runs as Python, and predicts many rows at once."""
 
     predict: Callable[[Array, Array], Array]
     """`predict(rows, asked)` fits on the points `rows[0]` with the labels `rows[1]`,

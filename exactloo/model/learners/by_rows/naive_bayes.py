@@ -34,9 +34,9 @@ class FrequencyTables:
     """`[feature, point]`: the number of the point's value, from 0."""
     alpha: Fraction
 
-    def updater(self, fits: Fits) -> Updater:
+    def updater(self, examples: int, labels: int, leave_one_out: bool) -> Updater:
         p, q = map(float, self.alpha.as_integer_ratio())
-        n = np.arange(fits.examples + 1)
+        n = np.arange(examples + 1)
         with np.errstate(divide="ignore", invalid="ignore"):
             log_factors = np.log(q * n + p)
             log_priors = np.log(n)
@@ -46,8 +46,8 @@ class FrequencyTables:
         terms = 2 * len(self.codes) + 1
         return _Frequencies(
             self._places,
-            frequencies=scratch(fits.labels, int(self._values.sum())),
-            sizes=scratch(fits.labels),
+            frequencies=scratch(labels, int(self._values.sum())),
+            sizes=scratch(labels),
             log_factors=log_factors,
             log_priors=log_priors,
             tolerance=_LOG_ERROR * terms**2,
@@ -56,7 +56,7 @@ class FrequencyTables:
 
     def steps(self, fits: Fits, typical: Array) -> float:
         features = len(self.codes)
-        updates = fits.examples + 2 * min(fits.asked, fits.number * fits.examples)
+        updates = fits.examples + 2 * fits.absent
         return (2 + 0.6 * features) * (updates + fits.labels * fits.asked)
 
     @cached_property

@@ -16,7 +16,7 @@ class Neighborhoods:
     nearest: Array
     k: int
 
-    def updater(self, fits: Fits) -> Updater:
+    def updater(self, examples: int, labels: int, leave_one_out: bool) -> Updater:
         return Plain()
 
     def steps(self, fits: Fits, typical: Array) -> float:

@@ -20,12 +20,12 @@ class RunningScores:
     hypotheses: Array
     chooser: Chooser
 
-    def updater(self, fits: Fits) -> Updater:
+    def updater(self, examples: int, labels: int, leave_one_out: bool) -> Updater:
         return _Scores(self._by_point, scratch(len(self.hypotheses)), self.chooser)
 
     def steps(self, fits: Fits, typical: Array) -> float:
         size = len(self.hypotheses)
-        updates = fits.examples + 2 * min(fits.asked, fits.number * fits.examples)
+        updates = fits.examples + 2 * fits.absent
         return updates * (2 + size / 8) + fits.number * 2 * size
 
     @cached_property

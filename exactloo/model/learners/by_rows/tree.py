@@ -56,11 +56,11 @@ class GrownTrees:
     """For cost estimates: the mean depth of a leaf, given the counts."""
     _depths: dict[bytes, float] = field(default_factory=dict)
 
-    def updater(self, fits: Fits) -> Updater:
-        if fits.examples > _MOST_EXAMPLES:
+    def updater(self, examples: int, labels: int, leave_one_out: bool) -> Updater:
+        if examples > _MOST_EXAMPLES:
             return Plain()
         features, points = self.ranks.shape
-        cells = min(fits.examples, points * fits.labels)
+        cells = min(examples, points * labels)
         queries = max(cells, points)
         # The sample's own lists, the root's, and one more whenever the queries halve.
         levels = 2 + queries.bit_length()
@@ -68,14 +68,14 @@ class GrownTrees:
             _Features(self.ranks, self._order, self.digits),
             _Cells(*(scratch(cells) for _ in range(4)), scratch(points + 1)),
             _Path(scratch(levels, features, cells + 1), *scratch(4, levels)),
-            _Candidates.for_at_most(features * cells, fits.labels),
+            _Candidates.for_at_most(features * cells, labels),
             _Queries(*scratch(4, queries)),
-            votes=scratch(fits.labels),
-            predictions=scratch(points, fits.labels),
+            votes=scratch(labels),
+            predictions=scratch(points, labels),
             absent_label=scratch(1),
             max_depth=self.max_depth,
             least=min(self.least, _MOST_EXAMPLES),
-            leave_one_out=fits.leave_one_out,
+            leave_one_out=leave_one_out,
         )
 
     def steps(self, fits: Fits, typical: Array) -> float:
@@ -179,7 +179,7 @@ class _Queries(NamedTuple):
     """The queries, with those of one node side by side."""
 
     @compiled
-    def gather(self, start: int, stop: int, child: int) -> int:
+    def bring_forward(self, start: int, stop: int, child: int) -> int:
         """Move the queries of this child to the front, and return where they end."""
         end = start
         for place in range(start, stop):
@@ -296,10 +296,10 @@ class _Grower(NamedTuple):
             # The child with most of the queries comes last, and takes its parent's
             # level. So a new level has at most half the queries of the one above it.
             child = queries.children[queries.order[start]]
-            end = queries.gather(start, stop, child)
+            end = queries.bring_forward(start, stop, child)
             if end < stop and 2 * (end - start) > stop - start:
                 child = queries.children[queries.order[end]]
-                end = queries.gather(start, stop, child)
+                end = queries.bring_forward(start, stop, child)
             path.starts[level] = end
             parent = level
             if end < stop or not level:
@@ -325,7 +325,7 @@ class _Grower(NamedTuple):
             self.keep_marked(parent, level)
             self.choose_children(level, size)
         start = path.starts[level]
-        path.starts[level] = queries.gather(start, path.stops[level], _NO_CHILD)
+        path.starts[level] = queries.bring_forward(start, path.stops[level], _NO_CHILD)
 
     @compiled
     def mark_cells(self, parent: int, child: int) -> int:
