@@ -195,7 +195,6 @@ class _OverTables(Enumeration):
             weights = scratch(self.candidates.shape[1], dtype=workspace.dtype)
             visitor = PieceVisitor(
                 recorder,
-                workspace.rule,
                 weights,
                 Pieces(piece_points, scratch(len(piece_points), labels)),
                 make_cutter(),
@@ -221,14 +220,14 @@ class _OverTables(Enumeration):
         counts = scratch(*request.domain.shape)
         if not request.spec.ordered:
             fitter = RuleFitter(workspace.rule)
-            return OnCounts(
-                counts,
-                needs_f or self.only_loo or beside is not None,
-                LooVisitor(recorder, fitter, weights, needs_f, self.only_loo),
-                LooVisitor(beside, fitter, weights, False, True)
-                if beside
-                else WithoutLoo(),
-            )
+            whole = LooVisitor(recorder, fitter, weights, needs_f, self.only_loo)
+            also: LooVisitor | WithoutLoo = WithoutLoo()
+            if beside:
+                also = LooVisitor(
+                    beside, fitter, weights, needs_f=False, needs_loo=True
+                )
+            reads_sample = needs_f or self.only_loo or beside is not None
+            return OnCounts(workspace.rule, counts, reads_sample, whole, also)
 
         def room() -> OrderedSample:
             return OrderedSample(scratch(request.m), scratch(request.m))

@@ -190,13 +190,17 @@ class Learning(Protocol):
     def step_of_sample(self, pieces: Pieces) -> int:
         """Take up a new table. Returns the step of f, and of any leave-one-out."""
 
-    def trained_on(self, pieces: Pieces, trained: Array) -> Any:
-        """What `Rule.fit` takes for these pieces."""
+    def train_on(self, pieces: Pieces, trained: Array) -> None:
+        """Make these pieces the training set."""
+
+    def fit_trained(self, size: int, block: int, weights: Array) -> int:
+        """`Rule.fit` on that training set, which has this many pieces."""
 
 
 class OnCounts(NamedTuple):
     """The `Learning` of a learner that ignores order."""
 
+    rule: Rule
     counts: Array
     """`[point, label]`: scratch."""
     reads_sample: bool
@@ -215,11 +219,14 @@ class OnCounts(NamedTuple):
         return step + self.beside.leave_each_out(self.counts)
 
     @compiled
-    def trained_on(self, pieces: Pieces, trained: Array) -> Array:
+    def train_on(self, pieces: Pieces, trained: Array) -> None:
         _clear(self.counts)
         for piece in trained:
             _add_piece(self.counts, pieces, piece)
-        return self.counts
+
+    @compiled
+    def fit_trained(self, size: int, block: int, weights: Array) -> int:
+        return self.rule.fit(self.counts, block, weights)
 
 
 class OnSequences(NamedTuple):
@@ -252,12 +259,15 @@ class OnSequences(NamedTuple):
         return step
 
     @compiled
-    def trained_on(self, pieces: Pieces, trained: Array) -> OrderedSample:
-        size = len(trained)
-        for place in range(size):
+    def train_on(self, pieces: Pieces, trained: Array) -> None:
+        for place in range(len(trained)):
             self.trained.xs[place] = self.sample.xs[trained[place]]
             self.trained.ys[place] = self.sample.ys[trained[place]]
-        return OrderedSample(self.trained.xs[:size], self.trained.ys[:size])
+
+    @compiled
+    def fit_trained(self, size: int, block: int, weights: Array) -> int:
+        training = OrderedSample(self.trained.xs[:size], self.trained.ys[:size])
+        return self.rule.fit(training, block, weights)
 
 
 # The step of a fold.
@@ -316,7 +326,6 @@ class PieceVisitor(NamedTuple):
     """The `Visitor` of a table `[kind, label]`."""
 
     recorder: Recorder
-    rule: Rule
     weights: Array
     """Scratch for a fit's coin."""
     pieces: Pieces
@@ -340,18 +349,18 @@ class PieceVisitor(NamedTuple):
                 return
             trained = fits.trained[first_trained : fits.bounds[fit, 0]]
             tested = fits.tested[first_tested : fits.bounds[fit, 1]]
-            training = self.learning.trained_on(pieces, trained)
-            key += self.step_of_pieces(training, tested, int(fits.bounds[fit, 2]))
+            key += self.step_of_pieces(trained, tested, int(fits.bounds[fit, 2]))
             first_trained = fits.bounds[fit, 0]
             first_tested = fits.bounds[fit, 1]
         self.recorder.record(key, mass)
 
     @compiled
-    def step_of_pieces(self, training: Any, tested: Array, weight: int) -> int:
-        """Fit on `training`, and test on these pieces."""
+    def step_of_pieces(self, trained: Array, tested: Array, weight: int) -> int:
+        """The step of the fit that is trained and tested on these pieces."""
         candidates = self.recorder.candidates
         fold = self.fold
         step = 0
+        self.learning.train_on(self.pieces, trained)
         for piece in tested:
             _add_piece(fold, self.pieces, piece)
         for piece in tested:
@@ -363,7 +372,8 @@ class PieceVisitor(NamedTuple):
                 waiting += fold[x, y]
             if waiting:
                 block = candidates.block_of(x)
-                fit = Fitted(self.rule.fit(training, block, self.weights), self.weights)
+                winner = self.learning.fit_trained(len(trained), block, self.weights)
+                fit = Fitted(winner, self.weights)
                 step += self.scorer.step_of_block(fold, weight, block, fit)
                 for point in candidates.points_of(block):
                     for y in range(fold.shape[1]):
