@@ -22,6 +22,7 @@ from exactloo.model.learners.by_rows.forms import (
     Fits,
     Plain,
     Selecting,
+    Squaring,
     Updating,
 )
 from exactloo.model.learners.by_rows.scores import RunningScores
@@ -130,11 +131,17 @@ def fitter_for(
         ]
         return _Selection(form.by, parts)
     if form is None and spec.scores and isinstance(spec.candidates, Listed):
-        form = RunningScores(spec.candidates.hypotheses, spec.scores.chooser)
-    if form is None:
+        form = RunningScores(spec.candidates.hypotheses, spec.scores)
+    if form is None or isinstance(form, Squaring):
         return plain
     updated = _InKernel(spec, shape, typical, form)
     return min(plain, updated, key=lambda fitter: sum(map(fitter.steps, load)))
+
+
+def squaring_form(spec: LearnerSpec, shape: tuple[int, int]) -> Squaring | None:
+    """The form of a learner with squared loss, if its rule is not quick enough."""
+    form = spec.by_rows
+    return form if shape[0] > _FEW and isinstance(form, Squaring) else None
 
 
 def fits_of(scheme: HeldOut, m: int, labels: int, points: int = 0) -> Fits:

@@ -13,9 +13,10 @@ from exactloo.base.column import Array, Column
 from exactloo.base.counting import compositions, power
 from exactloo.base.errors import ExactlooError
 from exactloo.jit.first_use import Compilation
-from exactloo.model.learners.by_rows.forms import Fits
+from exactloo.model.learners.by_rows.forms import Fits, Squaring
 from exactloo.model.learners.learner import LearnerSpec, OrderedSample, Workload
 from exactloo.model.request import Request
+from exactloo.model.samplings import OnSample
 from exactloo.model.schemes import SINGLE_RUNS, Bootstrap, Change, Repeated
 from exactloo.model.scope import Scope
 from exactloo.model.splits import Folds, RandomSplitter, Splitter
@@ -32,14 +33,15 @@ from exactloo.simulation.fitters import (
     calls_of,
     fits_of,
     fitter_for,
+    squaring_form,
 )
 from exactloo.simulation.folds import FoldArrays
 from exactloo.simulation.sampling import Sampler, Stream
 from exactloo.simulation.splitters import SplitterFolds
+from exactloo.simulation.squares import MeanLoss, squared_values
 from exactloo.simulation.statistics import (
     SampleStatistics,
     fold_counts,
-    squared_values,
 )
 
 _CHUNK_NUMBERS: Final = 2**16
@@ -54,6 +56,8 @@ _NUMBER_BYTES: Final = 200
 
 _STEPS_PER_NUMBER: Final = 10
 """The kernel's steps in reading or writing one number of a draw."""
+_DEALT_PER_DRAWN: Final = 4
+"""Shuffling a given sample is this many times quicker than drawing from a problem."""
 _POSITIONS_PER_NUMBER: Final = 4
 """A splitter's listed positions are only copied, so this many count as one number."""
 
@@ -126,12 +130,28 @@ class Drawing(Method[Answer]):
     def values(self, sampler: Sampler, halt: Array) -> Iterator[list[Column]]:
         """`SampleStatistics.values`, on the sampler's samples."""
         request = self.request
+        if self.squaring:
+            return (
+                [loss.beside(None) for loss in losses]
+                for losses in self.mean_losses(sampler)
+            )
         if request.specs[0].squared:
-            xs, ys = sampler.samples()
-            samples = xs * len(request.domain.labels) + ys
-            return (squared_values(request, cells) for cells in samples)
+            return (squared_values(request, cells) for cells in self._cells(sampler))
         fitting = _Fitting(self, sampler, halt)
         return SampleStatistics(request, sampler, self._weights, fitting).values()
+
+    def mean_losses(self, sampler: Sampler) -> Iterator[list[MeanLoss]]:
+        """For each sample, the quantities by the `squaring` form."""
+        assert self.squaring
+        shape = self.request.domain.shape
+        for cells in self._cells(sampler):
+            counts = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
+            names = self.request.names
+            yield [MeanLoss.of(self.squaring, name, counts) for name in names]
+
+    def _cells(self, sampler: Sampler) -> Array:
+        xs, ys = sampler.samples()
+        return np.asarray(xs * len(self.request.domain.labels) + ys)
 
     def draws_in(self, chunk: int) -> range:
         start = chunk * self.chunk_draws
@@ -169,6 +189,14 @@ class Drawing(Method[Answer]):
         ]
 
     @cached_property
+    def squaring(self) -> Squaring | None:
+        """A given sample's points are the same in every draw, as this form needs."""
+        request = self.request
+        if not isinstance(request.sampling, OnSample):
+            return None
+        return squaring_form(request.specs[0], request.domain.shape)
+
+    @cached_property
     def folds(self) -> dict[Examples, FoldArrays]:
         """The fits on a sample whose labels are all alike, except a splitter's."""
         request = self.request
@@ -181,7 +209,9 @@ class Drawing(Method[Answer]):
     @cached_property
     def splitter(self) -> SplitterFolds | None:
         scheme = self.request.scheme_of(Splitter)
-        return SplitterFolds(scheme) if scheme else None
+        if scheme is None:
+            return None
+        return SplitterFolds(scheme, self.request.sampling.label_sizes)
 
     @cached_property
     def _weights(self) -> Array:
@@ -205,13 +235,20 @@ class Drawing(Method[Answer]):
         request = self.request
         first = request.specs[0]
         units: Units = Counter()
+        if self.squaring:
+            once, each = self.squaring.nanoseconds(request.m)
+            units[prices.PYTHON] = once // self.draws + each * len(request.names)
+            return units
         if first.squared:
             # Equal examples share a remembered fit, whose time is Python's already.
             distinct = min(self._fits, len(request.cells))
             units[prices.SQUARED_FIT] = self._fits
             units[prices.PYTHON] = round(first.nanoseconds) * distinct
             return units
-        units[prices.DRAWN_NUMBER] = self._numbers * len(request.specs)
+        drawn = self._numbers * len(request.specs)
+        if isinstance(request.sampling, OnSample):
+            drawn //= _DEALT_PER_DRAWN
+        units[prices.DRAWN_NUMBER] = drawn
         units[prices.DRAWN_FRACTION] = self._fractions
         units[prices.LISTED_POSITION] = self._listed_anew
         for spec, fitter in zip(request.specs, self.fitters, strict=True):
@@ -256,7 +293,7 @@ class Drawing(Method[Answer]):
         points = len(request.domain.points)
         repeated = request.scheme_of(Repeated)
         orders = repeated.runs if repeated else 1
-        whole_fits = self._fits if self._has_risk else 1
+        whole_fits = self._fits if self._has_risk else int(request.needs_f)
         tests = sum(scheme.test_count(m) for scheme in request.estimators)
         resampled = self._resamples * (2 * m + points)
         listed = self._listed_anew
@@ -280,8 +317,7 @@ class Drawing(Method[Answer]):
         """The time of a user's splitter, in all the draws."""
         if not self.splitter:
             return 0
-        label_sizes = self.request.sampling.label_sizes
-        answers = self.splitter.answers_needed(self.draws, label_sizes)
+        answers = self.splitter.answers_needed(self.draws)
         return answers * self.splitter.scheme.nanoseconds
 
     @cached_property

@@ -1,11 +1,15 @@
 """The simulated permutation test: the exact value on a sample, and on its permutations.
 
-No value is rounded, so a tie with the observed one is a tie.
+Values are fractions, so a tie with the sample's own is a tie. Only a squared loss of
+thousands of digits is rounded, and only once it is known to be no tie.
 """
 
+import copy
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,10 +17,11 @@ import numpy as np
 from exactloo.base.column import Array, Column, integers
 from exactloo.base.exact import reduced
 from exactloo.model.sample import Sample
-from exactloo.model.samplings import Sampling, in_order, sampling_of
+from exactloo.model.samplings import in_order, sampling_of
 from exactloo.runtime.runner import Runner
 from exactloo.simulation.job import Drawing
 from exactloo.simulation.sampling import Sampler
+from exactloo.simulation.squares import MeanLoss
 
 _Tallies: TypeAlias = list[tuple[Array, int, Array]]
 """For some stretches of draws: distinct numerators, their denominator, and how often
@@ -36,14 +41,42 @@ class Permutations(Drawing[_Tallies]):
     def run(self, runner: Runner) -> _Tallies:
         return runner.run(_Permuting(self))
 
+    def values_of(self, draws: range, halt: Array) -> Iterator[Column]:
+        """The quantity in these draws, a stretch at a time."""
+        if not draws.start:
+            yield self._own_value(halt)
+            draws = draws[1:]
+        if not draws:
+            return
+        sampler = Sampler(self.request.sampling, self.seed, draws)
+        if self.squaring:
+            for (loss,) in self.mean_losses(sampler):
+                yield loss.beside(self._own_loss)
+        else:
+            for (column,) in self.values(sampler, halt):
+                yield column
+
+    def _own_value(self, halt: Array) -> Column:
+        if self.squaring:
+            return self._own_loss.column
+        ((column,),) = self.values(self._own_sampler, halt)
+        return column
+
+    @cached_property
+    def _own_loss(self) -> MeanLoss:
+        ((loss,),) = self.mean_losses(self._own_sampler)
+        return loss
+
     @property
-    def unpermuted(self) -> Sampling:
+    def _own_sampler(self) -> Sampler:
         sample = self.request.source
         assert isinstance(sample, Sample)
-        own = object.__new__(type(sample))
-        vars(own).update(sample.__getstate__(), is_permuted=False)
+        own = copy.copy(sample)
+        vars(own).update(is_permuted=False)
         sampling = sampling_of(own, None)
-        return in_order(sampling) if self.request.cv else sampling
+        if self.request.cv:
+            sampling = in_order(sampling)
+        return Sampler(sampling, self.seed, range(1))
 
 
 def own_and_permuted(tallies: _Tallies) -> tuple[Fraction, list[Tally]]:
@@ -59,7 +92,7 @@ def own_and_permuted(tallies: _Tallies) -> tuple[Fraction, list[Tally]]:
 
 @dataclass
 class _Permuting:
-    """The `Job`. Its first chunk starts with the sample itself."""
+    """The `Job` of `Permutations`."""
 
     method: Permutations
 
@@ -75,19 +108,8 @@ class _Permuting:
         return earlier + later
 
     def run(self, chunk: int, halt: Array) -> _Tallies:
-        method = self.method
-        draws = method.draws_in(chunk)
-        samplers = []
-        if not chunk:
-            samplers.append(Sampler(method.unpermuted, method.seed, draws[:1]))
-            draws = draws[1:]
-        if draws:
-            samplers.append(Sampler(method.request.sampling, method.seed, draws))
-        return [
-            _tallied(column)
-            for sampler in samplers
-            for (column,) in method.values(sampler, halt)
-        ]
+        columns = self.method.values_of(self.method.draws_in(chunk), halt)
+        return list(map(_tallied, columns))
 
 
 def _tallied(column: Column) -> tuple[Array, int, Array]:

@@ -12,7 +12,7 @@ fits on a sample that is sorted by class.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import starmap
 from typing import Any, Final
@@ -30,8 +30,7 @@ from exactloo.simulation.sampling import Sampler, Stream
 _STRATIFIED_FOLDS: Final = ("StratifiedKFold", "RepeatedStratifiedKFold")
 """These number the classes in the order of their first examples."""
 _SEEDED: Final = (*_STRATIFIED_FOLDS, "StratifiedShuffleSplit")
-_UNSEEDED: Final = (*_STRATIFIED_FOLDS, "KFold", "RepeatedKFold", "ShuffleSplit")
-"""`StratifiedShuffleSplit` may also round each class's share at random."""
+_UNSEEDED: Final = (*_SEEDED, "KFold", "RepeatedKFold", "ShuffleSplit")
 
 _KEPT_POSITIONS: Final = 2**22
 """In all the patterns that are remembered."""
@@ -40,19 +39,23 @@ _KEPT_POSITIONS: Final = 2**22
 class SplitterFolds:
     """A splitter's fits. All the threads of a job share one of these."""
 
-    def __init__(self, scheme: Splitter) -> None:
+    def __init__(self, scheme: Splitter, label_sizes: Sequence[int]) -> None:
+        """`label_sizes` is empty unless every sample has the same."""
         assert scheme.asker
         self.scheme = scheme
+        self.label_sizes = label_sizes
         self.is_random = isinstance(scheme, RandomSplitter)
         splitter = scheme.asker.splitter
         kind = type(splitter)
         self.name = kind.__name__ if kind.__module__.startswith("sklearn.") else ""
         self.has_pattern = self.name in (_UNSEEDED if self.is_random else _SEEDED)
+        if self.is_random and self.name == "StratifiedShuffleSplit":
+            self.has_pattern = _has_settled_shares(label_sizes, *scheme.sizes[0])
         self.runs = 1
         """How many independent shuffles are drawn for each sample."""
         if self.has_pattern and self.is_random:
             repeats = getattr(splitter, "n_repeats", 1)
-            self.runs = len(scheme.sizes) if self.name == "ShuffleSplit" else repeats
+            self.runs = len(scheme.sizes) if "Shuffle" in self.name else repeats
         kept = _KEPT_POSITIONS // (scheme.m * len(scheme.sizes))
         self._pattern = lru_cache(max(kept, 1))(self._asked_for_pattern)
 
@@ -67,15 +70,15 @@ class SplitterFolds:
         answers: Iterable[Any] = map(self.scheme.pairs, ys, seeds)
         return FoldArrays.of_fits([list(starmap(Fit, pairs)) for pairs in answers])
 
-    def answers_needed(self, draws: int, label_sizes: tuple[int, ...]) -> int:
+    def answers_needed(self, draws: int) -> int:
         """For cost estimates: about how often this many draws ask the splitter."""
         if not self.has_pattern:
             return draws
         if "Stratified" not in self.name:
             return 1
-        if not label_sizes:
+        if not self.label_sizes:
             return min(draws, self.scheme.m)
-        orders = multinomial(list(Counter(label_sizes).values()))
+        orders = multinomial(list(Counter(self.label_sizes).values()))
         return min(draws, orders if self.name in _STRATIFIED_FOLDS else 1)
 
     def _from_patterns(self, ys: Array, sampler: Sampler) -> FoldArrays:
@@ -113,6 +116,25 @@ class SplitterFolds:
         ys = np.repeat(np.arange(len(sizes)), sizes)
         fits = self.scheme.fits_from(ys.tolist(), 0 if self.is_random else None)
         return [_in_arrays(fit) for fit in fits]
+
+
+def _has_settled_shares(label_sizes: Sequence[int], trained: int, tested: int) -> bool:
+    """Whether `StratifiedShuffleSplit` always takes as many rows of each class.
+
+    It rounds the classes' shares by largest remainder, and breaks a tie at random.
+    """
+    if not label_sizes:
+        return False
+    left = np.array(label_sizes)
+    for wanted in trained, tested:
+        shares, remainders = np.divmod(left * wanted, left.sum())
+        order = np.argsort(-remainders)
+        lacking = wanted - shares.sum()
+        if lacking and remainders[order[lacking - 1]] == remainders[order[lacking]]:
+            return False
+        shares[order[:lacking]] += 1
+        left -= shares
+    return True
 
 
 def _in_arrays(fit: Fit) -> Fit:

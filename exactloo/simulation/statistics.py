@@ -8,18 +8,15 @@ from typing import Any, Final, NamedTuple, Protocol
 
 import numpy as np
 
-from exactloo.base.column import Array, Column, integers
+from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError
 from exactloo.model.learners.learner import OrderedSample
 from exactloo.model.quantities import Quantity
 from exactloo.model.request import Request
-from exactloo.model.schemes import Bootstrap, Change, Repeated, checked_fits
+from exactloo.model.schemes import Bootstrap, Change, Repeated
 from exactloo.model.scores import LossTable
 from exactloo.model.statistics import (
     ESTIMATES,
-    HELD_OUT_ERROR,
-    TRAINING_ERROR,
-    TRUE_ERROR_OF_G,
     Examples,
     Statistic,
     Term,
@@ -229,7 +226,7 @@ class SampleStatistics:
     @cached_property
     def changed(self) -> OrderedSample:
         """The training sets of g."""
-        trained = _trained_by_g(self.request)
+        trained = trained_by_g(self.request)
         xs = np.hstack([self.samples.xs, self.fresh.xs])
         ys = np.hstack([self.samples.ys, self.fresh.ys])
         return OrderedSample(xs.take(trained, axis=1), ys.take(trained, axis=1))
@@ -358,52 +355,7 @@ def column_names(request: Request) -> list[str]:
     return names
 
 
-def squared_values(request: Request, cells: Array) -> list[Column]:
-    """The quantities of one sample under `LeastSquares`.
-
-    Each example is given as its cell: point * labels + label.
-    """
-    points, labels = request.domain.shape
-    m = request.m
-    learner = request.spec.squared
-    assert learner is not None
-
-    def losses(trained: Any) -> Array:
-        """`[cell]`: the loss of the fit on these positions."""
-        examples = cells[np.asarray(trained, np.int64)]
-        counts = np.bincount(examples, minlength=points * labels)
-        return learner.losses(counts.reshape(points, labels)).ravel()
-
-    def held_out_error() -> Any:
-        scheme = request.estimator(Examples.HELD_OUT)
-        total = 0
-        for fit in checked_fits(scheme, (cells % labels).tolist()):
-            tested = cells[list(fit.tested)]
-            total += fit.weight * losses(fit.trained)[tested].sum()
-        return total / scheme.total_weight(m)
-
-    def true_error(trained: Array) -> Any:
-        problem = request.population
-        weights = integers(weight for row in problem.weights for weight in row)
-        return losses(trained) @ weights / problem.total
-
-    def mean_of(statistic: Statistic) -> Any:
-        if statistic == TRAINING_ERROR:
-            return losses(np.arange(m))[cells].sum() / m
-        if statistic == HELD_OUT_ERROR:
-            return held_out_error()
-        if statistic == TRUE_ERROR_OF_G:
-            return true_error(_trained_by_g(request))
-        return true_error(np.arange(m))
-
-    means = {}
-    for statistic in request.statistics:
-        mean = mean_of(statistic)
-        means[statistic] = Column(integers([int(mean.p)]), int(mean.q))
-    return request.values(means)
-
-
-def _trained_by_g(request: Request) -> Array:
+def trained_by_g(request: Request) -> Array:
     change = request.scheme_of(Change)
     assert change
     return np.array(change.trained(request.m, request.position), np.int64)

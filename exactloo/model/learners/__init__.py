@@ -9,6 +9,7 @@ The built-in learners:
     hypotheses, vectors, ties         arguments that several of them share
     features, signs                   the points' features, and exact comparisons
     tree_depth                        a tree's cost
+    by_rows/                          their forms for simulations on many points
 
 A user's own:
 

@@ -13,6 +13,7 @@ from exactloo.base.counting import compositions
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, to_fraction
 from exactloo.base.text import fraction_text
+from exactloo.model.learners.by_rows.least_squares import Projections
 from exactloo.model.learners.learner import (
     CACHE_BYTES,
     ENTRY_BYTES,
@@ -92,7 +93,8 @@ class LeastSquares(Learner):
         points, size = features.shape
         entries = points * size + size**2 + points * len(targets)
         nanoseconds = _FIT_NANOSECONDS + _RATIONAL_NANOSECONDS * entries
-        return LearnerSpec(rule, Pointwise(domain.shape), nanoseconds)
+        by_rows = Projections(features, targets) if bound is None else None
+        return LearnerSpec(rule, Pointwise(domain.shape), nanoseconds, by_rows=by_rows)
 
 
 class LeastSquaresRule(SquaredLossRule):

@@ -5,6 +5,7 @@ but on a thousand it repeats nearly all of its work. The forms here predict exac
 the rule does, and share that work.
 
     forms           what a `LearnerSpec` may offer as its `by_rows`
+    least_squares   one inverse for all labellings, and the leverages
     naive_bayes     tables of the features' values, kept up to date
     neighbors       the rule itself, with its time on sparse counts
     scores          the score of each hypothesis, kept up to date

@@ -1,7 +1,14 @@
 """What a learner may offer for samples with many distinct rows."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    NamedTuple,
+    Protocol,
+    TypeAlias,
+    runtime_checkable,
+)
 
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
@@ -96,4 +103,20 @@ class Selecting(NamedTuple):
     """The estimator of that error, or None for the training error."""
 
 
-ByRows: TypeAlias = Updating | Batched | Selecting
+@runtime_checkable
+class Squaring(Protocol):
+    """The form of a learner with squared loss, for samples that share their points.
+
+    Losses are fractions, each a numerator and a denominator, which sum to m times the
+    error.
+    """
+
+    def training_losses(self, counts: Array) -> list[tuple[Any, Any]]: ...
+
+    def left_out_losses(self, counts: Array) -> list[tuple[Any, Any]]: ...
+
+    def nanoseconds(self, examples: int) -> tuple[int, int]:
+        """The time for the first of these samples, and for each."""
+
+
+ByRows: TypeAlias = Updating | Batched | Selecting | Squaring

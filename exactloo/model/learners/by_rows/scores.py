@@ -10,7 +10,7 @@ from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
 from exactloo.model.learners.by_rows.forms import Fits, Updater
-from exactloo.model.learners.learner import Chooser
+from exactloo.model.learners.learner import Chooser, Scores
 
 
 @dataclass(frozen=True)
@@ -18,15 +18,17 @@ class RunningScores:
     """The `Updating` form of any learner that has `Scores` and `Listed` candidates."""
 
     hypotheses: Array
-    chooser: Chooser
+    scores: Scores
 
     def updater(self, examples: int, labels: int, leave_one_out: bool) -> Updater:
-        return _Scores(self._by_point, scratch(len(self.hypotheses)), self.chooser)
+        totals = scratch(len(self.hypotheses))
+        return _Scores(self._by_point, totals, self.scores.chooser)
 
     def steps(self, fits: Fits, typical: Array) -> float:
         size = len(self.hypotheses)
         updates = fits.examples + 2 * fits.absent
-        return updates * (2 + size / 8) + fits.number * 2 * size
+        choice = size if self.scores.ties else 7 * size  # A coin has a weight for each.
+        return updates * (2 + size / 8) + fits.number * choice
 
     @cached_property
     def _by_point(self) -> Array:

@@ -89,7 +89,8 @@ class GrownTrees:
         level = (8 + 3 * len(self.ranks)) * cells
         if fits.leave_one_out:
             # Measured: the queries part ways, the more so the deeper they go.
-            return level * (1 + depth * (1 + depth / 2))
+            paths = min(1 + depth**2 / 8, cells / 2)
+            return level * (1 + paths * depth)
         return level * (1 + fits.number * depth)
 
     @cached_property
@@ -151,6 +152,8 @@ class _Candidates(NamedTuple):
     """`[cut]`: that cell's rank."""
     sizes: Array
     """`[cut]`: the examples on the left."""
+    shortlist: Array
+    """Scratch, for the cuts that the queries of one label choose among."""
     squares: Array
     """`[cut, side]`: the sum of the squares of the votes on the left, and the right."""
     votes: Array
@@ -162,7 +165,7 @@ class _Candidates(NamedTuple):
     def for_at_most(cls, cuts: int, labels: int) -> "_Candidates":
         return cls(
             scratch(cuts, dtype=float),
-            *scratch(4, cuts),
+            *scratch(5, cuts),
             squares=scratch(cuts, 2),
             votes=scratch(cuts, labels),
             passed=scratch(labels),
@@ -377,20 +380,23 @@ class _Grower(NamedTuple):
     @compiled
     def choose_children(self, level: int, size: int) -> None:
         queries = self.queries
-        found, best = self.find_candidates(level, size)
-        cut = -1
-        is_first = True
-        for place in range(self.path.starts[level], self.path.stops[level]):
-            query = queries.order[place]
-            if queries.children[query] == _NO_CHILD:
-                continue
-            if is_first or self.leave_one_out:
-                cut = self.best_cut_for(query, size, found, best)
-                is_first = False
-            if cut < 0:
-                queries.children[query] = _NO_CHILD
-            else:
-                queries.children[query] = self.child_for(query, level, cut)
+        found, good = self.find_candidates(level, size)
+        for y in range(len(self.votes) if self.leave_one_out else 1):
+            listed = -1
+            cut = -1
+            for place in range(self.path.starts[level], self.path.stops[level]):
+                query = queries.order[place]
+                if queries.children[query] == _NO_CHILD or queries.ys[query] != y:
+                    continue
+                is_first = listed < 0
+                if is_first:
+                    listed = self.fill_shortlist(y, size, found, good)
+                if is_first or self.leave_one_out:
+                    cut = self.best_cut_for(query, size, listed)
+                if cut < 0:
+                    queries.children[query] = _NO_CHILD
+                else:
+                    queries.children[query] = self.child_for(query, level, cut)
 
     @compiled
     def find_candidates(self, level: int, size: int) -> tuple[int, int]:
@@ -452,23 +458,51 @@ class _Grower(NamedTuple):
         return found, best
 
     @compiled
-    def best_cut_for(self, query: int, size: int, found: int, good: int) -> int:
-        """The first allowed candidate of the greatest merit, or -1.
+    def fill_shortlist(self, y: int, size: int, found: int, good: int) -> int:
+        """List the candidates that may be best for a query of this label. How many?
 
-        `good` is an allowed one, if not -1. It rules out most of the others.
+        They must have a chance against `good`, unless that is -1.
         """
-        most_gain = int(self.leave_one_out) + _ROUNDING
+        candidates = self.candidates
         needed = 0.0
         if good >= 0:
-            top, bottom = self.merit_for(query, size, good)
-            needed = top / bottom - most_gain
+            needed, _ = self.merit_range(good, size, y)
+            needed -= _ROUNDING
+        most_gain = int(self.leave_one_out)
+        listed = 0
+        for cut in range(found):
+            if candidates.merits[cut] + most_gain >= needed:
+                candidates.shortlist[listed] = cut
+                listed += self.merit_range(cut, size, y)[1] >= needed
+        return listed
+
+    @compiled
+    def merit_range(self, cut: int, size: int, y: int) -> tuple[float, float]:
+        """A candidate's least and greatest merit for queries that it is allowed to."""
+        if not self.leave_one_out:
+            return self.candidates.merits[cut], self.candidates.merits[cut]
+        least = math.inf
+        most = -math.inf
+        on_left = self.candidates.votes[cut, y]
+        for is_left in (True, False):
+            top, bottom = self.merit_without(cut, size, y, is_left)
+            if bottom and (on_left if is_left else self.votes[y] - on_left):
+                least = min(least, top / bottom)
+                most = max(most, top / bottom)
+        return least, most
+
+    @compiled
+    def best_cut_for(self, query: int, size: int, listed: int) -> int:
+        """The first allowed cut of the greatest merit on the shortlist, or -1."""
+        candidates = self.candidates
+        x = self.queries.xs[query]
+        y = self.queries.ys[query]
         best = -1
         best_top = 0
         best_bottom = 1
-        for cut in range(found):
-            if self.candidates.merits[cut] < needed:
-                continue
-            top, bottom = self.merit_for(query, size, cut)
+        for cut in candidates.shortlist[:listed]:
+            own = self.features.ranks[candidates.features[cut], x]
+            top, bottom = self.merit_without(cut, size, y, own <= candidates.ranks[cut])
             if bottom and _exceeds(top, bottom, best_top, best_bottom):
                 best = cut
                 best_top = top
@@ -476,25 +510,24 @@ class _Grower(NamedTuple):
         return best
 
     @compiled
-    def merit_for(self, query: int, size: int, cut: int) -> tuple[int, int]:
-        """A candidate's merit without the query's absent example, as top and bottom.
+    def merit_without(
+        self, cut: int, size: int, y: int, is_left: bool
+    ) -> tuple[int, int]:
+        """A candidate's merit as top and bottom, which is 0 if the cut is not allowed.
 
-        The bottom is 0 if the cut is then not allowed.
+        Under leave-one-out, this side lacks an example of the label y.
         """
         candidates = self.candidates
         left = int(candidates.sizes[cut])
         right = size - left
         on_left = int(candidates.squares[cut, 0])
         on_right = int(candidates.squares[cut, 1])
-        if self.leave_one_out:
-            y = self.queries.ys[query]
-            own = self.features.ranks[candidates.features[cut], self.queries.xs[query]]
-            if own <= candidates.ranks[cut]:
-                left -= 1
-                on_left -= 2 * candidates.votes[cut, y] - 1
-            else:
-                right -= 1
-                on_right -= 2 * (self.votes[y] - candidates.votes[cut, y]) - 1
+        if self.leave_one_out and is_left:
+            left -= 1
+            on_left -= 2 * candidates.votes[cut, y] - 1
+        elif self.leave_one_out:
+            right -= 1
+            on_right -= 2 * (self.votes[y] - candidates.votes[cut, y]) - 1
         bottom = left * right if min(left, right) >= self.least else 0
         return on_left * right + on_right * left, bottom
 
