@@ -66,6 +66,7 @@ from exactloo.base.errors import ExactlooError, warn
 from exactloo.base.spelling import spelt
 from exactloo.io.order import alphabetical
 from exactloo.jit.compiling import compiled
+from exactloo.model.learners.by_rows.forms import ByRows
 from exactloo.model.learners.formula import Formula
 from exactloo.model.problem import Domain
 
@@ -376,6 +377,8 @@ class LearnerSpec:
     votes: Votes | None = None
     formula: Callable[[], Formula] | None = None
     """Makes the rule's `Formula`, which only a small domain is asked for."""
+    by_rows: ByRows | None = None
+    """The same learner, in a form for simulations on many points."""
 
     surcharge: Surcharge = Surcharge()
     user_code: UserCode | None = None

@@ -12,6 +12,7 @@ from exactloo.base.column import Array
 from exactloo.base.counting import choose, compositions
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.jit.compiling import compiled, compiled_apart
+from exactloo.model.learners.by_rows.forms import Selecting
 from exactloo.model.learners.composite import Composite, composite_spec, pointwise
 from exactloo.model.learners.learner import (
     Assembly,
@@ -136,6 +137,8 @@ class Select(Composite):
         refits = 1 + _usual_tests(scheme, math.prod(shape), ordered)
         assembly = Assembly(parts, make)
         spec = composite_spec(assembly, Pointwise(shape), shape, ordered, refits)
+        if is_compiled:
+            spec = replace(spec, by_rows=Selecting(scheme))
         if not by_order:
             return spec
         advice = "by='loo' in Select, which ignores the order of the sample"
