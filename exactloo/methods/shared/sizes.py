@@ -13,8 +13,8 @@ from flint import fmpz
 
 from exactloo.base.counting import compositions, power
 from exactloo.model.request import Request
-from exactloo.model.samplings import Given, OnSample
-from exactloo.model.schemes import Change, LeaveOneOut, LeavePOut
+from exactloo.model.samplings import Given, OnRows, OnSample, PermutedInGroups
+from exactloo.model.schemes import Change, LeavePOut
 from exactloo.model.statistics import ESTIMATES
 
 
@@ -67,16 +67,18 @@ def _shuffled(request: Request) -> list[list[int]]:
     such list. Only permuted labels have a second.
     """
     sampling = request.sampling
+    if isinstance(sampling, PermutedInGroups) and request.sees_order:
+        # Rows of one point are alike only within a group.
+        groups = sampling.groups.elements()
+        return [[size for group in groups for _, size in group.points]]
+    if isinstance(sampling, OnRows):  # Its own denominator is all of it.
+        return []
     classes: Sequence[int] = sampling.label_sizes
     if isinstance(sampling, Given):
         classes = [stratum.size for stratum in sampling.strata()]
     class_sizes = list(filter(None, classes))
     point_sizes = list(filter(None, sampling.point_sizes))
-    folds_see_order = any(
-        type(estimator) not in (LeaveOneOut, LeavePOut)
-        for estimator in request.estimators
-    )
-    if folds_see_order or request.spec.ordered:
+    if request.sees_order:
         return [class_sizes, point_sizes]
     return [class_sizes] if point_sizes else []
 
@@ -230,6 +232,9 @@ def tossed_pairs_nanoseconds(request: Request) -> int:
 
 def training_sets(request: Request, samples: int) -> int:
     """About how many distinct training sets this many enumerated samples have."""
+    if request.sampling.keeps_order:
+        held_out = sum(each.fit_count(request.m) for each in request.estimators)
+        return samples * (held_out + request.needs_f)
     cells = len(request.cells)
     sizes = request.training_sizes
     if request.scheme_of(Change):
