@@ -1,6 +1,5 @@
 """A given data set, which stands in place of a problem."""
 
-import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -103,8 +102,14 @@ class Sample:
         order: Mapping[Any, Iterable[Hashable]] | None = None,
         bins: Bins | None = None,
         sheet: str | None = None,
+        groups: Heading | None = None,
+        folds: Heading | None = None,
     ) -> "Sample":
-        """The raw data or the counts in a file or a data frame. See `Problem.read`."""
+        """The raw data or the counts in a file or a data frame. See `Problem.read`.
+
+        Raw data may have a column of `groups`, and one of `folds` for the attribute of
+        that name. Neither is a feature, unless `features` lists it.
+        """
         from exactloo.io.problem_file import of_source  # It would slow every start.
 
         declared = Declared.checked(
@@ -117,6 +122,8 @@ class Sample:
             order=order,
             bins=bins,
             sheet=sheet,
+            groups=groups,
+            folds=folds,
         )
         return object.__new__(cls)._fill(of_source(path, declared))
 
@@ -133,6 +140,20 @@ class Sample:
     def m(self) -> int:
         """The number of rows."""
         return sum(self._class_sizes)
+
+    @property
+    def folds(self) -> list[tuple[Array, Array]] | None:
+        """For `cv`: the (train, test) indices from any column of `folds`.
+
+        A row whose fold is -1 is never tested, as under `PredefinedSplit`.
+        """
+        if self._rows is None or self._rows.folds is None:
+            return None
+        fold_of = self._rows.folds
+        return [
+            (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
+            for fold in np.unique(fold_of[fold_of >= 0])
+        ]
 
     def _fill(self, given: Weights) -> "Sample":
         """Set the attributes of a new sample from a reader's result."""
@@ -190,12 +211,20 @@ class Sample:
 
     @cached_property
     def _with_replacement(self) -> Problem:
-        """The law of the row at any one position, which a resample would draw from."""
+        """The law of the row at any one position, which a resample would draw from.
+
+        It ignores groups, and so may have cells that no permutation within them fills.
+        """
         empirical = self._empirical
         if not self.is_permuted:
             return empirical
+        whole = [
+            at_point * in_class
+            for at_point in self._point_sizes
+            for in_class in self._class_sizes
+        ]
         given = Weights(
-            self._mean_permuted_counts().ravel().tolist(),
+            whole,
             self.points,
             self.labels,
             frame=empirical._frame,
@@ -204,22 +233,6 @@ class Sample:
         )
         product = object.__new__(Problem)._fill(given)
         return described(product, empirical._title, empirical._notes)
-
-    def _mean_permuted_counts(self) -> Array:
-        """`[point, label]`: whole numbers in proportion to the mean counts."""
-        if self.groups is None:
-            point_sizes = np.array(self._point_sizes, object)
-            return np.outer(point_sizes, np.array(self._class_sizes, object))
-        assert self._rows
-        xs = self._rows.xs
-        ys = self._rows.ys
-        common = math.lcm(*map(len, self._rows.by_group))
-        means = np.zeros(self.shape, object)
-        for members in self._rows.by_group:
-            labels = np.bincount(ys[members], minlength=len(self.labels))
-            shares = labels.astype(object) * (common // len(members))
-            np.add.at(means, xs[members], shares)
-        return means
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -284,4 +297,10 @@ def sample_of(empirical: Problem, rows: int, row_list: RowList | None = None) ->
         unit=empirical.total,
         rows=row_list,
     )
-    return object.__new__(Sample)._fill(given)
+    sample = object.__new__(Sample)._fill(given)
+    if row_list:
+        cells = np.ravel_multi_index((row_list.xs, row_list.ys), sample.shape)
+        counts = np.ravel(sample.counts)
+        if not np.array_equal(np.bincount(cells, minlength=len(counts)), counts):
+            raise ExactlooError("its rows and its counts do not agree")
+    return sample
