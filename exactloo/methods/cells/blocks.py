@@ -1,6 +1,7 @@
 """The way of `cells` in which each block adds to the statistics by its counts alone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -8,10 +9,16 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.jit.first_use import Compilation
 from exactloo.methods.cells.costs import Schedule
+from exactloo.methods.cells.losses import Losses
 from exactloo.methods.cells.one_block import OneBlock
 from exactloo.methods.cells.product import BlockProduct
 from exactloo.methods.cells.series import SeriesAlgebra
-from exactloo.methods.cells.votes import KeyFormat, blocks_of, check_votes
+from exactloo.methods.cells.votes import (
+    KeyFormat,
+    blocks_of,
+    check_votes,
+    require_votes,
+)
 from exactloo.methods.counts import Counts
 from exactloo.methods.shared.backend import run_passes
 from exactloo.methods.shared.needs import needs_only_excess
@@ -19,7 +26,7 @@ from exactloo.methods.shared.sizes import long_run_in_python
 from exactloo.methods.shared.strata import parts_of
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
-from exactloo.model.samplings import Given
+from exactloo.model.samplings import Given, sampling_of
 from exactloo.model.schemes import Change, LeaveOneOut
 from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
 from exactloo.model.statistics import TRAINING_ERROR
@@ -31,13 +38,14 @@ from exactloo.runtime.runner import Runner
 class Blocks(Method[Rows]):
     """The distribution under leave-one-out, under a change, or of f alone.
 
-    Its `way` is one of three:
+    Its `way` is one of four:
 
     - a `Schedule`, for several blocks, whose generating functions `BlockProduct`
       multiplies in that order;
     - `OneBlock`, for one block whose counts are binomial or fixed;
     - `Counts`, for any other single block, on the problem with all its points merged
-      into one.
+      into one;
+    - `Losses`, for several blocks under another score than the error or accuracy.
     """
 
     name = "cells"
@@ -47,6 +55,10 @@ class Blocks(Method[Rows]):
 
     def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
         super().__init__(request, recipe)
+        self.way: Schedule | OneBlock | Counts | Losses
+        if not (request.counts_mistakes or request.scheme_of(Change)):
+            self.way = self._way_to_losses()
+            return
         check_votes(request)
         if self.layout == 1:
             only_excess = set(request.names) - {"true"} == {"loo-train"}
@@ -74,12 +86,23 @@ class Blocks(Method[Rows]):
             raise Refusal("it does not give train together with a change to the sample")
         return Schedule(self.key_format)
 
+    def _way_to_losses(self) -> Counts | Losses:
+        request = self.request
+        require_votes(request)
+        blocks = blocks_of(request)
+        if len(blocks) > 1:
+            return Losses(request, self.stored)
+        merged = Problem.from_weights(blocks)
+        sizes = request.sampling.label_sizes or None
+        sampling = sampling_of(merged, request.m, sizes)
+        return Counts(replace(request, sampling=sampling), self.stored)
+
     def work(self) -> Work:
         return self.way.work()
 
     @cached_property
     def compilation(self) -> Compilation | None:
-        if isinstance(self.way, Counts):
+        if isinstance(self.way, Counts | Losses):
             return self.way.compilation
         if not self.cost().compiles:
             return None
@@ -87,7 +110,7 @@ class Blocks(Method[Rows]):
         return self.request.compilation(self.name, in_python)
 
     def recipe(self) -> Recipe:
-        if isinstance(self.way, Counts):
+        if isinstance(self.way, Counts | Losses):
             return self.way.recipe()
         if isinstance(self.way, OneBlock):
             return super().recipe()
@@ -99,7 +122,7 @@ class Blocks(Method[Rows]):
         }
 
     def run(self, runner: Runner) -> Rows:
-        if isinstance(self.way, Counts):
+        if isinstance(self.way, Counts | Losses):
             return self.way.run(runner)
         if isinstance(self.way, OneBlock):
             return self.way.rows()

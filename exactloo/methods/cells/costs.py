@@ -120,7 +120,7 @@ class Schedule:
                 most = self.request.m
             else:  # The block of the changed example.
                 most = 1
-            sums = _sums(options, most)
+            sums = count_sums(options, most)
             counts = [min(a * b, COUNTLESS) for a, b in zip(counts, sums, strict=True)]
         change = self.key_format.change
         if change is None:
@@ -270,7 +270,7 @@ def _options(statistic: Statistic, weights: Sequence[int]) -> tuple[int, ...]:
     return tuple(sorted(value - least for value in values))
 
 
-def _sums(options: Sequence[tuple[int, ...]], most: int) -> list[int]:
+def count_sums(options: Sequence[tuple[int, ...]], most: int) -> list[int]:
     """`[n - 1]`: how many sums the first n blocks may have, with one option each.
 
     It is the least of three bounds:

@@ -5,9 +5,12 @@ from typing import Final
 
 from exactloo.jit.first_use import Compilation
 from exactloo.methods.cells.blocks import Blocks
+from exactloo.methods.cells.losses import GivenFolds
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change, LeaveOneOut
+from exactloo.model.samplings import PermutedInOrder
+from exactloo.model.schemes import Change, KFold, LeaveOneOut
 from exactloo.model.scope import Scope
+from exactloo.model.splits import Folds
 from exactloo.runtime.method import Method, Recipe, Rows
 from exactloo.runtime.prices import Cost, Work
 from exactloo.runtime.runner import Runner
@@ -15,6 +18,8 @@ from exactloo.runtime.runner import Runner
 WAYS: Final[Mapping[type, type[Method[Rows]]]] = {
     LeaveOneOut: Blocks,
     Change: Blocks,
+    Folds: GivenFolds,
+    KFold: GivenFolds,
 }
 """The way to each scheme. A way is a method with the name "cells", and with its own
 `scope` and `kernel_name`. It refuses whatever else it was not written for."""
@@ -36,6 +41,8 @@ class Cells(Method[Rows]):
     def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
         super().__init__(request, recipe)
         way = WAYS[type(request.schemes[0])] if request.schemes else Blocks
+        if isinstance(request.sampling, PermutedInOrder):  # No folds are shuffled.
+            way = GivenFolds
         self.way = way(request, recipe)
 
     def work(self) -> Work:

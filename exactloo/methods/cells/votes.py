@@ -51,14 +51,28 @@ BEHIND: Final = 2
 _MISTAKES: Final = (TRAINING_ERROR, HELD_OUT_ERROR)
 
 
-def check_votes(request: Request) -> None:
-    """Refuse a request whose statistics are not sums over blocks."""
-    require_mistakes(request)
-    if request.spec.votes is None:
+def require_votes(request: Request) -> None:
+    """Refuse any learners but one that votes."""
+    if len(request.learners) > 1:
+        raise Refusal("it takes one learner at a time")
+    if request.specs[0].votes is None:
         raise Refusal(
             "it needs a learner that decides each point by its own votes, as Histogram "
             "does"
         )
+
+
+def ties_of(request: Request) -> str:
+    """The tie rule of a learner that votes."""
+    votes = request.specs[0].votes
+    assert votes
+    return votes.ties
+
+
+def check_votes(request: Request) -> None:
+    """Refuse a request whose statistics are not sums of mistakes over blocks."""
+    require_mistakes(request)
+    require_votes(request)
     # A key holds g's true error only less f's, and of the changed points only whether
     # there are any.
     for each in definitions_of(request):
@@ -72,10 +86,16 @@ def check_votes(request: Request) -> None:
 
 def blocks_of(request: Request) -> Sequence[Sequence[int]]:
     """`[block][label]`: the weight of that label, on the points of that block."""
-    weights = request.sampling.weights
-    if isinstance(request.spec.candidates, Pointwise):
-        return weights
-    return [tuple(map(sum, zip(*weights, strict=True)))]
+    return by_block(request, request.sampling.weights)
+
+
+def by_block(
+    request: Request, table: Sequence[Sequence[int]]
+) -> Sequence[Sequence[int]]:
+    """A table with a row for each point, summed over the points of each block."""
+    if isinstance(request.specs[0].candidates, Pointwise):
+        return table
+    return [tuple(map(sum, zip(*table, strict=True)))]
 
 
 def counted_strata(request: Request, strata: Sequence[Stratum]) -> Sequence[Stratum]:
@@ -119,6 +139,20 @@ def winners(pattern: Sequence[int], ties: str, *votes: int | None) -> list[int]:
     if ties == "first":
         return tied[:1]
     return tied[-1:]
+
+
+def winning(counts: Array, ties: str) -> Array:
+    """`[..., label]`: whether it is among the `winners` of a vote with these counts.
+
+    >>> winning(np.array([[2, 0, 2], [0, 1, 0]]), "last").astype(int).tolist()
+    [[0, 0, 1], [0, 1, 0]]
+    """
+    tied: Array = counts == counts.max(-1, keepdims=True)
+    if ties == "first":
+        tied &= tied.cumsum(-1) == 1
+    elif ties == "last":
+        tied &= tied.cumsum(-1) == tied.sum(-1, keepdims=True)
+    return tied
 
 
 def held_out_chance(pattern: Pattern, ties: str) -> Fraction:
@@ -174,7 +208,7 @@ class KeyFormat:
             left_out.add(TRUE_ERROR)
         self.digits = [each for each in request.statistics if each not in left_out]
         """The statistic in each place of a key."""
-        self.dtype = _integer_type(max(request.sampling.total, request.m))
+        self.dtype = integer_type(max(request.sampling.total, request.m))
 
     def chance_if_held_out(self, pattern: Pattern) -> Fraction:
         """`held_out_chance`, or 0 for a request that holds no example out."""
@@ -232,12 +266,12 @@ class KeyFormat:
         values[TRUE_ERROR_OF_G] = values[TRUE_ERROR] + values.get(TRUE_ERROR_OF_G, 0)
         # A quantity such as loo - true has the denominator total * m. Products use
         # Python's integers.
-        dtype = _integer_type(total * max(m, 1))
+        dtype = integer_type(total * max(m, 1))
         sums = {each: values[each].astype(dtype) for each in self.request.statistics}
         return self.request.values(sums)
 
 
-def _integer_type(largest: int) -> Any:
+def integer_type(largest: int) -> Any:
     """The type of arrays in which a few numbers of this size can be added."""
     return np.int64 if largest < 2**61 else object
 

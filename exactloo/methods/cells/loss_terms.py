@@ -1,0 +1,175 @@
+"""What a block's predictions add to the digits, given the block's counts.
+
+The counts settle f's vote and those of leave-one-out, up to coins. Given folds also see
+where the labels lie. Fix the block's counts n. A fold that holds r of the block's rows
+gets the counts c in r! / prod_y c_y! ways, and its fit then votes on n - c. So the
+number of labellings of the block with each value of the digits is
+
+    [z^n] prod over the folds of (the sum over c of  r! / c! * z^c * u^digits(c, n - c)).
+
+FLINT forms that short product, in whole numbers.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from flint import fmpz_mpoly_ctx
+
+from exactloo.base.column import Array
+from exactloo.methods.cells.votes import Pattern, count_vectors, pattern_of, winning
+from exactloo.model.samplings import multinomial
+
+
+class Terms(NamedTuple):
+    """Outcomes in one block."""
+
+    counts: Array
+    """`[term, label]`."""
+    digits: Array
+    """`[term, digit]`."""
+    chances: Array
+    """`[term]`: the chance of the outcome given the counts, as a fraction or 1."""
+
+    @classmethod
+    def sure(cls, counts: Array, digits: int) -> "Terms":
+        """One for each count vector, before any prediction."""
+        zeros = np.zeros((len(counts), digits), np.int64)
+        return cls(counts, zeros, np.ones(len(counts), object))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Terms"]) -> "Terms":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def rows(self, rows: Array) -> "Terms":
+        """A copy of these."""
+        return Terms(*(column[rows] for column in self))
+
+
+class Share(NamedTuple):
+    """One fold's part of a block."""
+
+    layer: int
+    rows: int
+
+
+def with_f(terms: Terms, steps: Array, ties: str) -> tuple[Terms, Array]:
+    """The terms with f's predictions added, and the label that f predicts in each.
+
+    `steps` is `[digit, label, prediction]`.
+    """
+    picked = winning(terms.counts, ties)
+    rows, predictions = np.nonzero(picked)
+    counts, digits, chances = terms.rows(rows)
+    digits += np.einsum("ty,dyt->td", counts, steps[:, :, predictions])
+    tied = picked.sum(1)[rows]
+    for row in np.flatnonzero(tied > 1):
+        chances[row] = Fraction(chances[row], int(tied[row]))
+    return Terms(counts, digits, chances), predictions
+
+
+def left_out(terms: Terms, steps: Array, ties: str) -> Terms:
+    """The terms with the predictions of leave-one-out added. `steps` is as above."""
+    labels = terms.counts.shape[1]
+    for y, example in enumerate(np.eye(labels, dtype=np.int64)):
+        picked = winning(terms.counts - example, ties)
+        tosses = (picked.sum(1) > 1) & (terms.counts[:, y] > 0)
+        counts, digits, chances = terms.rows(~tosses)
+        digits += counts[:, y, None] * steps[:, y].T[picked[~tosses].argmax(1)]
+        parts = [Terms(counts, digits, chances)]
+        for row in np.flatnonzero(tosses):
+            options = Counter(map(tuple, steps[:, y, picked[row]].T.tolist()))
+            added, coins = _tossed(tuple(options.items()), int(terms.counts[row, y]))
+            counts, digits, chances = terms.rows(np.full(len(coins), row))
+            parts.append(Terms(counts, digits + added, chances * coins))
+        terms = Terms.joined(parts)
+    return terms
+
+
+def _tossed(
+    options: Sequence[tuple[tuple[int, ...], int]], examples: int
+) -> tuple[Array, Array]:
+    """The law of the digits of some examples, each with a coin of its own.
+
+    An option is what one example may add, and the number of tied labels that give that.
+    """
+    steps, odds = zip(*options, strict=True)
+    outcomes = count_vectors([examples] * len(options), examples, full=True)
+    whole = sum(odds) ** examples
+    chances = [
+        Fraction(multinomial(outcome) * math.prod(map(pow, odds, outcome)), whole)
+        for outcome in outcomes.tolist()
+    ]
+    return outcomes @ np.array(steps, np.int64), np.array(chances, object)
+
+
+class FoldTerms:
+    """The outcomes of given folds. `steps` is `[digit, layer, label, prediction]`.
+
+    The polynomials have a variable z for each label but the first, whose count follows
+    from the others', and a variable u for each digit.
+    """
+
+    def __init__(self, steps: Array, ties: str) -> None:
+        self.steps = steps
+        self.ties = ties
+        digits, _, labels, _ = steps.shape
+        self.coin = math.lcm(*range(1, labels + 1)) if ties == "random" else 1
+        """The total weight of one fit's coin."""
+        self.ring = fmpz_mpoly_ctx.get(("x", labels - 1 + digits), "lex")
+        self.zs = self.ring.gens()[: labels - 1]
+        self.polynomial = cache(self._polynomial)
+
+    def of_block(self, vectors: Array, shares: Sequence[Share]) -> Terms:
+        """The terms of a block with these count vectors, and these parts of folds."""
+        parts = []
+        for counts in vectors.tolist():
+            ways = self._ways(counts, shares)
+            whole = multinomial(counts) * self.coin ** len(shares)
+            exponents = np.array([list(map(int, each)) for each in ways.monoms()])
+            chances = [Fraction(int(each), whole) for each in ways.coeffs()]
+            parts.append(
+                Terms(
+                    np.tile(counts, (len(chances), 1)),
+                    exponents[:, len(self.zs) :],
+                    np.array(chances, object),
+                )
+            )
+        return Terms.joined(parts)
+
+    def _ways(self, counts: Sequence[int], shares: Sequence[Share]) -> Any:
+        """The coefficient of z^counts in the product over the folds."""
+        product = self.ring.constant(1)
+        later_rows = sum(counts)
+        lacking = list(counts[1:])
+        for share in shares:
+            # One fold cannot overturn a lead of more than its rows.
+            product *= self.polynomial(share, pattern_of(counts, share.rows + 1))
+            later_rows -= share.rows
+            for y, z in enumerate(self.zs):
+                # Drop the terms that the later folds cannot bring to the total.
+                if lacking[y] > later_rows:
+                    product //= z ** (lacking[y] - later_rows)
+                    lacking[y] = later_rows
+                product %= z ** (lacking[y] + 1)
+        return product
+
+    def _polynomial(self, share: Share, pattern: Pattern) -> Any:
+        """One fold's factor, in a block whose counts have this pattern."""
+        held_out = count_vectors([share.rows] * len(pattern), share.rows, full=True)
+        picked = winning(-held_out - pattern, self.ties)
+        rows, predictions = np.nonzero(picked)
+        held_out = held_out[rows]
+        steps = self.steps[:, share.layer][:, :, predictions]
+        digits = np.einsum("ty,dyt->td", held_out, steps)
+        tied = picked.sum(1)[rows]
+        terms = Counter[tuple[int, ...]]()
+        for counts, added, labels in zip(
+            held_out.tolist(), digits.tolist(), tied.tolist(), strict=True
+        ):
+            terms[*counts[1:], *added] += multinomial(counts) * self.coin // labels
+        return self.ring.from_dict(terms)
