@@ -158,6 +158,7 @@ class DirectMoments(NamedTuple):
     """Moments that were found without the distribution. A float is held exactly."""
 
     means: Sequence[Fraction]
-    covariances: Sequence[Sequence[Fraction]]
+    covariances: Sequence[Sequence[Fraction | None]]
+    """None where a quantity is a variance of folds, of which only the mean is found."""
     doubtful: str = ""
     """The first moment that has cancelled too far for floats, if any has."""

@@ -14,7 +14,7 @@ The blocks join one chain. It keeps only the counts that the later blocks can co
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np

@@ -51,7 +51,9 @@ from exactloo.methods.cells.votes import (
     count_vectors,
     margin_cuts,
     pattern_of,
+    require_votes,
     sort_rows,
+    ties_of,
     winners,
 )
 from exactloo.methods.shared.events import (
@@ -61,7 +63,9 @@ from exactloo.methods.shared.events import (
     Expansions,
     RoughSize,
     TaggedTest,
+    require_linear,
 )
+from exactloo.methods.shared.polynomials import require_quadratic, variances_in
 from exactloo.model.request import Request
 from exactloo.runtime.method import Recipe, Refusal
 from exactloo.runtime.prices import Work, as_python
@@ -410,6 +414,19 @@ class Subtree(NamedTuple):
     """The weight of each event, with its tagged examples in one of these blocks."""
 
 
+def _check_mistakes(request: Request) -> None:
+    """Refuse all but a vote's mistakes, and the variance of its folds' error rates."""
+    if not any(variances_in(request)):
+        check_votes(request)
+        require_linear(request)
+        return
+    require_votes(request)
+    require_quadratic(request)
+    has_losses = any(statistic.table for statistic in request.statistics)
+    if has_losses or any(request.score.tables):
+        raise Refusal("it counts mistakes, and takes no other loss")
+
+
 class CellMoments(VoteMoments):
     """Finds the raw moments from the chances of events."""
 
@@ -417,9 +434,8 @@ class CellMoments(VoteMoments):
 
     def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
         super().__init__(request, recipe)
-        check_votes(request)
-        assert request.spec.votes
-        self.ties = request.spec.votes.ties
+        _check_mistakes(request)
+        self.ties = ties_of(request)
         self.total = request.population.total
         self.labels = len(request.domain.labels)
         self.source = Expansions(request)

@@ -20,7 +20,11 @@ from exactloo.arithmetic.balls import precision
 from exactloo.base.column import Array
 from exactloo.base.exact import reduced
 from exactloo.methods.cells.votes import blocks_of
-from exactloo.methods.shared.events import coefficients_of
+from exactloo.methods.shared.polynomials import (
+    coefficients_of,
+    variances_in,
+    without_spread,
+)
 from exactloo.model.statistics import TRUE_ERROR, Statistic
 from exactloo.runtime.method import DirectMoments, Method, Recipe
 from exactloo.runtime.prices import Work, as_python
@@ -82,12 +86,12 @@ class VoteMoments(Method[DirectMoments]):
     def run(self, runner: Runner) -> DirectMoments:
         for bits in self._attempts():
             if bits is None:
-                return _direct(*self._moments(None, runner.report))
+                return self._direct(*self._moments(None, runner.report))
             with precision(bits + 16):
                 means, covariances = self._moments(bits, runner.report)
             if all(map(_is_sure, [*means, *covariances.flat])):
                 break
-        return _direct(means, covariances)
+        return self._direct(means, covariances)
 
     def _attempts(self) -> Iterator[int | None]:
         """The precisions to try in turn."""
@@ -133,17 +137,27 @@ class VoteMoments(Method[DirectMoments]):
         means = np.array([raw[statistic,] for statistic in statistics])
         covariances = np.empty((size, size), object)
         for i, j in combinations_with_replacement(range(size), 2):
-            mean_product = raw[statistics[i], statistics[j]]
-            covariances[i, j] = covariances[j, i] = mean_product - means[i] * means[j]
+            # Only variances of folds have a statistic whose products are unknown.
+            apart = means[i] * means[j]
+            mean_product = raw.get((statistics[i], statistics[j]), apart)
+            covariances[i, j] = covariances[j, i] = mean_product - apart
         is_pure_noise = all(len(set(weights)) == 1 for weights in self.blocks)
         if TRUE_ERROR in statistics and is_pure_noise:
             # All predictions have the same true error. No ball could show that its
             # variance is exactly 0.
             true = statistics.index(TRUE_ERROR)
             covariances[true] = covariances[:, true] = arb(0) if bits else fmpq(0)
-        slopes, constants = map(_as_flint, coefficients_of(self.request))
-        means = slopes @ (means + self._offsets()) + constants
+        constants, slopes, squares = map(_as_flint, coefficients_of(self.request))
+        means = means + self._offsets()
+        mean_squares = covariances.diagonal() + means * means
+        means = constants + slopes @ means + squares @ mean_squares
+        slopes[variances_in(self.request)] = fmpq(0)
         return means, slopes @ covariances @ slopes.T
+
+    def _direct(self, means: Array, covariances: Array) -> DirectMoments:
+        rows = [list(map(_fraction, row)) for row in covariances]
+        known = without_spread(self.request, rows)
+        return DirectMoments(list(map(_fraction, means)), known)
 
 
 def _as_flint(fractions: Array) -> Array:
@@ -153,11 +167,6 @@ def _as_flint(fractions: Array) -> Array:
 
 def _is_sure(ball: Any) -> bool:
     return bool(ball.rel_accuracy_bits() >= _GOOD_BITS)
-
-
-def _direct(means: Array, covariances: Array) -> DirectMoments:
-    rows = [list(map(_fraction, row)) for row in covariances]
-    return DirectMoments(list(map(_fraction, means)), rows)
 
 
 def _fraction(value: Any) -> Fraction:

@@ -26,6 +26,7 @@ from exactloo.methods.shared.events import (
     RoughSize,
     Sizes,
     minus,
+    require_linear,
 )
 from exactloo.model.learners.learner import Workload
 from exactloo.model.request import Request
@@ -79,6 +80,7 @@ class Lattice(Method[DirectMoments]):
             )
         if any(spec.candidates.shape[1] > MOST_CANDIDATES for spec in self.specs):
             raise Refusal(f"it takes at most {MOST_CANDIDATES} hypotheses or labels")
+        require_linear(request)
         self.expansions = Expansions(request)
         strata = self.expansions.strata
         self.states = States(self.specs, strata, request.domain.shape, request.m + 1)

@@ -23,9 +23,9 @@ from exactloo.methods.shared.events import (
     Expansions,
     Sizes,
     TaggedTest,
-    coefficients_of,
 )
 from exactloo.methods.shared.method import CANCELLATION
+from exactloo.methods.shared.polynomials import coefficients_of
 from exactloo.model.learners.learner import TOSS, Room
 from exactloo.model.problem import Cell
 from exactloo.model.scores import LossTable
@@ -325,7 +325,7 @@ class Sums:
             total = sum(times * self._uncentred(task, values) for task, times in tasks)
             return unit ** len(some) * total
 
-        slopes, constants = coefficients_of(request)
+        constants, slopes, _ = coefficients_of(request)
         first = np.array([moment(statistic) for statistic in statistics])
         second = [[moment(one, other) for other in statistics] for one in statistics]
         means = slopes @ first + constants

@@ -29,9 +29,6 @@ from functools import cached_property
 from itertools import combinations_with_replacement, product
 from typing import Any, ClassVar, Final, NamedTuple, TypeAlias
 
-import numpy as np
-
-from exactloo.base.column import Array, Column, integers
 from exactloo.base.counting import compositions, power
 from exactloo.methods.shared.allocations import allocations
 from exactloo.methods.shared.strata import mixes_class_sizes, parts_of
@@ -323,7 +320,7 @@ class _ShuffledRuns(_OverlappingFolds):
 
     @cached_property
     def _run(self) -> _Folds:
-        return _folds_of(self.scheme.run)
+        return folds_of(self.scheme.run)
 
     def numbers(self, m: int) -> dict[int, int]:
         return self._run.numbers(m)
@@ -354,7 +351,7 @@ EVENT_SCOPE: Final = Scope(_FOLDS.keys(), ON_A_PROBLEM)
 """The scope of a method that uses `Expansions`."""
 
 
-def _folds_of(scheme: HeldOut) -> _Folds:
+def folds_of(scheme: HeldOut) -> _Folds:
     return _FOLDS[type(scheme)](scheme)
 
 
@@ -392,7 +389,7 @@ class _Tag(NamedTuple):
     stratum: int
 
 
-class _Average(NamedTuple):
+class Average(NamedTuple):
     """What a statistic averages over, whatever its learner and its loss."""
 
     examples: Examples
@@ -400,7 +397,10 @@ class _Average(NamedTuple):
     term: Term
 
     def weight(self, size: int, m: int) -> Fraction:
-        """The weight, in one run's average, of a test whose fold has this size."""
+        """The weight, in one run's average, of a test whose fold has this size.
+
+        For a squared score it is that of a pair of the fold's tests.
+        """
         if self.examples is Examples.SAMPLE:
             return Fraction(1, m)
         if self.examples is Examples.POPULATION:
@@ -410,6 +410,8 @@ class _Average(NamedTuple):
             return Fraction(1, fits)
         if self.term is Term.SCORE:
             return Fraction(1, fits * size)
+        if self.term is Term.SQUARED_SCORE:
+            return Fraction(1, fits * size**2)
         return self.folds.test_weight(size, m)
 
     def regions(self, fold: Sequence[int]) -> Sequence[int]:
@@ -446,34 +448,15 @@ def require_linear(request: Request) -> None:
         raise Refusal("it needs quantities that are linear in each learner's losses")
 
 
-def coefficients_of(request: Request) -> tuple[Array, Array]:
-    """The quantities as linear functions of the statistics, in fractions.
-
-    Returns the slopes `[quantity, statistic]`, and the constants `[quantity]`.
-    """
-    # Each quantity is evaluated at every unit vector, and last at the origin.
-    places = [*request.statistics, None]
-    units = {
-        statistic: Column(integers(int(place == statistic) for place in places), 1)
-        for statistic in request.statistics
-    }
-    rows = []
-    for quantity in request.quantities:
-        column = quantity.value(*map(units.get, quantity.statistics))
-        rows.append([Fraction(top, column.denominator) for top in column.numerators])
-    values = np.array(rows)
-    return values[:, :-1] - values[:, -1:], values[:, -1]
-
-
 class Expansions:
     """E[S] and E[S T] for the statistics of a request within `EVENT_SCOPE`.
 
-    Each statistic is taken as a mean over its examples.
+    Each statistic is taken as a mean over its examples. The folds' mean squared score
+    is a product already, so it has only a mean.
     """
 
     def __init__(self, request: Request) -> None:
-        """Raises `Refusal` unless the quantities' moments follow from these."""
-        require_linear(request)
+        """Raises `Refusal` if the events are too many."""
         self.request = request
         self.statistics = list(request.statistics)
         self.by_class = bool(request.sampling.label_sizes) or mixes_class_sizes(request)
@@ -487,7 +470,7 @@ class Expansions:
             ]
         self._largest_folds: _Folds = _WholeSample()
         if request.estimators:  # Any second estimator is leave-one-out.
-            self._largest_folds = _folds_of(request.estimators[0])
+            self._largest_folds = folds_of(request.estimators[0])
         self.pair_kinds = self._largest_folds.pair_kinds(request, len(self.strata))
         if self.pair_kinds > _MOST_PAIRS:
             raise Refusal(
@@ -525,21 +508,24 @@ class Expansions:
     @cached_property
     def products(self) -> dict[tuple[Statistic, Statistic], Expansion]:
         """E[S T] for each pair of statistics in which S does not come after T."""
+        linear = [
+            each for each in self.statistics if each.term is not Term.SQUARED_SCORE
+        ]
         pairs = {
             (one, other): (self._averages[one], self._averages[other])
-            for one, other in combinations_with_replacement(self.statistics, 2)
+            for one, other in combinations_with_replacement(linear, 2)
         }
         found = {averages: self._product(*averages) for averages in set(pairs.values())}
         return {pair: found[averages] for pair, averages in pairs.items()}
 
     @cached_property
-    def _averages(self) -> dict[Statistic, _Average]:
+    def _averages(self) -> dict[Statistic, Average]:
         averages = {}
         for statistic in self.statistics:
             folds: _Folds = _WholeSample()
             if statistic.examples in ESTIMATES:
-                folds = _folds_of(self.request.estimator(statistic.examples))
-            averages[statistic] = _Average(statistic.examples, folds, statistic.term)
+                folds = folds_of(self.request.estimator(statistic.examples))
+            averages[statistic] = Average(statistic.examples, folds, statistic.term)
         return averages
 
     @cached_property
@@ -560,7 +546,9 @@ class Expansions:
         weights = (sum(cell.weight for cell in cells) for cells in self.strata)
         return [Fraction(weight, total) for weight in weights]
 
-    def _mean(self, average: _Average) -> Expansion:
+    def _mean(self, average: Average) -> Expansion:
+        if average.term is Term.SQUARED_SCORE:
+            return self._mean_square(average)
         m = self.request.m
         found: Expansion = defaultdict(Fraction)
         for share, sizes in self._samples:
@@ -574,7 +562,20 @@ class Expansions:
                     found[event] += weight * count
         return dict(found)
 
-    def _product(self, one: _Average, other: _Average) -> Expansion:
+    def _mean_square(self, average: Average) -> Expansion:
+        """Both tests are of one fold."""
+        m = self.request.m
+        found: Expansion = defaultdict(Fraction)
+        for share, sizes in self._samples:
+            none = (0,) * len(sizes)
+            for number, fold in average.folds.kinds(sizes):
+                weight = share * number * average.weight(sum(fold), m)
+                regions = [fold, none, none, minus(sizes, fold)]
+                for count, event in self._tagged(average, average, regions, True):
+                    found[event] += weight * count
+        return dict(found)
+
+    def _product(self, one: Average, other: Average) -> Expansion:
         m = self.request.m
         found: Expansion = defaultdict(Fraction)
         for share, sizes in self._samples:
@@ -593,7 +594,7 @@ class Expansions:
         return dict(found)
 
     def _tagged(
-        self, one: _Average, other: _Average, regions: list[Sizes], one_fit: bool
+        self, one: Average, other: Average, regions: list[Sizes], one_fit: bool
     ) -> Iterator[tuple[Fraction | int, Event]]:
         """The ways to choose the two tested examples, after their number."""
         for_one = one.regions([_BOTH, _FIRST])

@@ -1,0 +1,275 @@
+"""Means and covariances of a vote's estimates on a given sample, over all shuffles.
+
+An estimate is a weighted sum of its folds' total losses. `shuffles.py` finds the moments
+of one fold and of two, and this file adds those up as the scheme's folds overlap. Only
+one estimator of a request is shuffled, and each fit has coins of its own. So `train`,
+`loo` and that estimator are independent of each other.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Final
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.base.counting import COUNTLESS
+from exactloo.methods.cells.shuffles import Block, FoldMoments, Shuffles
+from exactloo.methods.cells.vote_moments import START_NANOSECONDS
+from exactloo.methods.cells.votes import by_block, require_votes, ties_of, winning
+from exactloo.methods.shared.events import EVENT_SCOPE, Average, Sizes, folds_of
+from exactloo.methods.shared.polynomials import (
+    coefficients_of,
+    require_quadratic,
+    without_spread,
+)
+from exactloo.model.request import Request
+from exactloo.model.sample import Sample
+from exactloo.model.samplings import Given
+from exactloo.model.schemes import Holdout, LeaveOneOut, LeavePOut, Repeated
+from exactloo.model.scope import Scope
+from exactloo.model.statistics import ESTIMATES, Examples, Statistic, Term
+from exactloo.runtime.method import DirectMoments, Method, Recipe, Refusal
+from exactloo.runtime.prices import Work
+from exactloo.runtime.runner import Runner, chunks_for
+
+_MOST_STRATIFIED_LABELS: Final = 5
+"""The ways to share out the classes are listed while planning, and are up to labels!."""
+
+
+class SampleMoments(Method[DirectMoments]):
+    """The moments are found in fractions, also for floats."""
+
+    name = "cells"
+    kernel_name = "cells: shuffles"
+    scope = Scope(EVENT_SCOPE.schemes, {Given})
+
+    def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
+        super().__init__(request, recipe)
+        require_votes(request)
+        require_quadratic(request)
+        assert isinstance(request.source, Sample)
+        counts = Counter(map(tuple, by_block(request, request.source.counts)))
+        self.blocks = [Block(*each) for each in sorted(counts.items()) if any(each[0])]
+        self.fixed = _fixed_denominators(request)
+        self.estimates = [
+            _Estimate(request, self._statistics_of(examples), self.blocks)
+            for examples in ESTIMATES[: len(request.estimators)]
+        ]
+
+    def work(self) -> Work:
+        works = [estimate.work for estimate in self.estimates]
+        nanoseconds = sum(nanoseconds for nanoseconds, _ in works)
+        nanoseconds += START_NANOSECONDS + 50_000 * len(self.blocks)
+        memory = max((memory for _, memory in works), default=0)
+        return Work.in_python(len(self.blocks), nanoseconds, memory + 10**6)
+
+    def run(self, runner: Runner) -> DirectMoments:
+        request = self.request
+        size = len(request.statistics)
+        means = np.full(size, Fraction(0))
+        covariances = np.full((size, size), Fraction(0))
+
+        def record(statistics: Sequence[Statistic], found: tuple[Array, Array]) -> None:
+            places = list(map(request.statistics.index, statistics))
+            means[places], covariances[np.ix_(places, places)] = found
+
+        if of_f := self._statistics_of(Examples.SAMPLE):
+            record(of_f, self._training_moments(of_f))
+        for estimate in self.estimates:
+            share = estimate.work[0] / self.cost().nanoseconds
+            record(estimate.statistics, estimate.moments(runner, share))
+        constants, slopes, squares = coefficients_of(request, self.fixed)
+        mean_squares = covariances.diagonal() + means * means
+        return DirectMoments(
+            list(constants + slopes @ means + squares @ mean_squares),
+            without_spread(request, (slopes @ covariances @ slopes.T).tolist()),
+        )
+
+    def _statistics_of(self, examples: Examples) -> list[Statistic]:
+        return [
+            statistic
+            for statistic in self.request.statistics
+            if statistic.examples is examples and statistic not in self.fixed
+        ]
+
+    def _training_moments(self, statistics: Sequence[Statistic]) -> tuple[Array, Array]:
+        """Only f's coins are random, and each block has its own."""
+        request = self.request
+        tables = np.array([_table_of(request, each) for each in statistics])
+        means = np.full(len(tables), Fraction(0))
+        covariances = np.outer(means, means)
+        for counts, times in self.blocks:
+            picked = winning(np.array(counts), ties_of(request))
+            losses = (np.array(counts, object) @ tables)[:, picked] * Fraction(
+                1, request.m
+            )
+            tied = int(picked.sum())
+            mean = losses.sum(1) / tied
+            means += times * mean
+            covariances += times * (losses @ losses.T / tied - np.outer(mean, mean))
+        return means, covariances
+
+
+class _Estimate:
+    """The statistics of one estimator."""
+
+    def __init__(
+        self, request: Request, statistics: Sequence[Statistic], blocks: Sequence[Block]
+    ) -> None:
+        self.request = request
+        self.statistics = statistics
+        scheme = request.estimator(statistics[0].examples)
+        self.runs = 1
+        if isinstance(scheme, Repeated):
+            self.runs = scheme.runs
+            scheme = scheme.run
+        self.has_all_subsets = isinstance(scheme, LeaveOneOut | LeavePOut)
+        """Whether a shuffle leaves the folds as they are, so that only coins vary."""
+        self.folds = folds_of(scheme)
+        sizes: Sizes = (request.m,)
+        if scheme.reads_labels:
+            sizes = request.sampling.label_sizes
+            if len(sizes) > _MOST_STRATIFIED_LABELS:
+                raise Refusal(
+                    f"it takes stratified folds of up to {_MOST_STRATIFIED_LABELS} labels"
+                )
+        self.numbers: dict[Sizes, Fraction] = {}
+        """The expected number of folds of each kind, in one run."""
+        for number, fold in self.folds.kinds(sizes):
+            self.numbers[fold] = self.numbers.get(fold, 0) + number
+        kinds = list(self.numbers)
+        self.pairs: dict[tuple[int, int], Fraction] = {}
+        """The same for ordered pairs of different folds, under their sorted kinds."""
+        if not self.has_all_subsets:
+            for pair in self.folds.pairs(sizes):
+                if not pair.one_fit:
+                    a, b = sorted(map(kinds.index, (pair.first, pair.second)))
+                    self.pairs[a, b] = self.pairs.get((a, b), 0) + pair.number
+        flat = [tuple(_table_of(request, each).flat) for each in statistics]
+        tables = list(dict.fromkeys(flat))
+        self.places = list(map(tables.index, flat))
+        """`[statistic]`: its table of losses."""
+        labels = len(request.domain.labels)
+        losses = np.array(tables, object).reshape(-1, labels, labels)
+        self.job = Shuffles(
+            blocks, sizes, kinds, list(self.pairs), losses, ties_of(request)
+        )
+
+    def moments(self, runner: Runner, share: float) -> tuple[Array, Array]:
+        """The means and covariances. Those of a squared score have no meaning."""
+        nanoseconds, _ = self.work
+        chunks = min(chunks_for(nanoseconds), len(self.job.blocks))
+        sums = runner.run(replace(self.job, chunks=chunks), share)
+        return self._combined(self.job.moments(sums))
+
+    def _combined(self, found: FoldMoments) -> tuple[Array, Array]:
+        places = self.places
+        both = np.ix_(places, places)
+        is_square = np.array(
+            [each.term is Term.SQUARED_SCORE for each in self.statistics]
+        )
+        averages = [
+            Average(each.examples, self.folds, each.term) for each in self.statistics
+        ]
+        weights = [
+            np.array([each.weight(sum(fold), self.request.m) for each in averages])
+            for fold in self.numbers
+        ]
+        means = np.full(len(places), Fraction(0))
+        products = np.outer(means, means)
+        of_one_fold = found.coins if self.has_all_subsets else found.same
+        for kind, number in enumerate(self.numbers.values()):
+            squares = found.same[kind].diagonal()[places]
+            totals = np.where(is_square, squares, found.means[kind, places])
+            means += number * weights[kind] * totals
+            pair_weights = np.outer(weights[kind], weights[kind])
+            products += number * pair_weights * of_one_fold[kind][both]
+        if self.has_all_subsets:
+            return means, products
+        for cross, ((a, b), number) in zip(
+            found.cross, self.pairs.items(), strict=True
+        ):
+            # Half of these pairs come in each order.
+            one_order = np.outer(weights[a], weights[b]) * cross[both]
+            products += number * (one_order + one_order.T) / 2
+        return means, (products - np.outer(means, means)) / self.runs
+
+    @cached_property
+    def work(self) -> tuple[int, int]:
+        """The nanoseconds and the bytes. The constants are measured."""
+        job = self.job
+        tables = len(job.tables)
+        labels = job.tables.shape[1]
+        of_tables = tables * (tables + 1) // 2
+        tensors = tables + of_tables * (1 + (job.coin > 1))
+        crossings = sum(of_tables if a == b else tables**2 for a, b in job.pairs)
+        fold = sum(job.largest)
+        row_bits = self.request.m.bit_length()
+        whole_bits = sum(job.degrees) * row_bits
+        nanoseconds = 0
+        memory = 0
+        reaches = Counter(job.reach(block.counts) for block in job.blocks)
+        for reach, count in reaches.items():
+            entries = math.prod(each + 1 for each in reach)
+            doubled = math.prod(2 * each + 1 for each in reach)
+            degree = min(sum(reach), fold)
+            bits = degree * (2 + (fold * labels // (degree + 1)).bit_length())
+            in_t = doubled if len(job.sizes) > 1 else 2 * sum(reach) + 1
+            each_block = tensors * entries * (1500 + sum(reach) * (15 + degree // 40))
+            each_block += len(job.folds) * entries * (tables + 2) * _product(bits)
+            each_block += crossings * doubled * _coefficient(2 * bits)
+            forms = crossings + of_tables
+            each_block += forms * (in_t * _coefficient(2 * degree * row_bits) + 60_000)
+            means = len(job.folds) * tensors + forms
+            each_block += means * (
+                min(in_t, 2 * sum(reach)) * _product(whole_bits) + 20_000
+            )
+            nanoseconds += count * each_block
+            memory = max(memory, doubled * (200 + bits) + tensors * entries * 300)
+        memory += sum(job.degrees) * whole_bits // 4
+        return min(nanoseconds, COUNTLESS), min(memory, COUNTLESS)
+
+
+def _product(bits: int) -> int:
+    """The nanoseconds of multiplying two of FLINT's numbers of this length."""
+    return 200 + bits * math.isqrt(bits) // 200
+
+
+def _coefficient(bits: int) -> int:
+    """The nanoseconds of one coefficient of this length, in a product of polynomials."""
+    return 500 + 2 * bits
+
+
+def _table_of(request: Request, statistic: Statistic) -> Array:
+    """`[label, prediction]`: the losses that a statistic adds up."""
+    if statistic.is_of_folds:
+        statistic = Statistic(statistic.examples, table=request.score.tables[0])
+    labels = np.arange(len(request.domain.labels))
+    return statistic.loss(labels[:, None], labels).astype(object)
+
+
+def _fixed_denominators(request: Request) -> dict[Statistic, Fraction]:
+    """The denominators of a score that is a ratio. Each must be the same in any shuffle.
+
+    That is so if it counts labels, and each row is tested as often as any other.
+    """
+    if request.score.is_linear:
+        return {}
+    tables = {ratio.denominator for ratio in request.score.ratios} - {None}
+    counts_labels = all(len(set(row)) == 1 for table in tables for row in table or ())
+    is_pooled = not any(statistic.is_of_folds for statistic in request.statistics)
+    if not (counts_labels and is_pooled) or request.scheme_of(Holdout):
+        raise Refusal(
+            "it takes a score that is a ratio only if no shuffle changes its denominator"
+        )
+    sizes = np.array(request.sampling.label_sizes, object)
+    return {
+        statistic: Fraction(sizes @ _table_of(request, statistic)[:, 0], request.m)
+        for statistic in request.statistics
+        if statistic.table in tables
+    }
