@@ -8,6 +8,7 @@ from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.methods.cells.bootstrap_moments import BootstrapMoments
 from exactloo.methods.cells.method import Cells
 from exactloo.methods.cells.moments import CellMoments
+from exactloo.methods.cells.sample_moments import SampleMoments
 from exactloo.methods.chain.method import Chain
 from exactloo.methods.counts import Counts
 from exactloo.methods.cuda.method import CudaCounts
@@ -27,7 +28,7 @@ from exactloo.methods.squares import SquaredCounts, SquaredSequences
 from exactloo.methods.tagged import TaggedCounts, TaggedSequences
 from exactloo.methods.walk import Walk
 from exactloo.model.request import Request
-from exactloo.model.samplings import OnRows, PermutedInGroups
+from exactloo.model.samplings import Given, OnRows, PermutedInGroups
 from exactloo.model.schemes import Bootstrap
 from exactloo.model.splits import RandomSplitter
 from exactloo.model.user_statistic import FunctionRequest
@@ -117,7 +118,11 @@ def choice_for_rows(request: Request, device: str = "cpu") -> Choice:
 def choice_for_moments(request: Request, names: Iterable[str]) -> Choice:
     """What these methods make of the moments, if they need no distribution."""
     request = request.simplest()
-    votes = BootstrapMoments if request.scheme_of(Bootstrap) else CellMoments
+    votes: type[Method[DirectMoments]] = CellMoments
+    if request.scheme_of(Bootstrap):
+        votes = BootstrapMoments
+    elif isinstance(request.sampling, Given):
+        votes = SampleMoments
     kinds: Sequence[type[Method[DirectMoments]]]
     is_grouped = isinstance(request.sampling, PermutedInGroups)
     counts = RepeatedGroupedCounts if is_grouped else RepeatedCounts

@@ -20,6 +20,7 @@ from exactloo.api.tasks import (
 )
 from exactloo.base.errors import ExactlooError, warn
 from exactloo.base.one_call import one_call
+from exactloo.methods.cells.vote_moments import VoteMoments
 from exactloo.methods.shared.method import CANCELLATION
 from exactloo.model.learners.several import Learners
 from exactloo.model.request import Request
@@ -75,7 +76,7 @@ def moments(
     checked = Options.checked(**options)
     with offering_ways_out(request, checked, "moments", method):
         task = preferred_for_moments(request, method, checked)
-    is_in_one_piece = isinstance(task, MomentsTask) and task.method_name == "cells"
+    is_in_one_piece = isinstance(task.method, VoteMoments)
     if is_in_one_piece and not _resumes(request, method, checked):
         if checked.checkpoint or checked.executor is not None:
             warn(
