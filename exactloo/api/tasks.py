@@ -25,6 +25,7 @@ from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError, TooLarge, unknown, warn
 from exactloo.base.spelling import spelt
 from exactloo.base.text import counted
+from exactloo.methods.shared.polynomials import variances_in
 from exactloo.model.learners.learner import Restart
 from exactloo.model.request import Request
 from exactloo.model.samplings import Independent
@@ -359,6 +360,8 @@ def preferred_for_moments(
     slower than another method.
     """
     _check_method(asked, names_for_moments())
+    if any(variances_in(request)):
+        return _for_variance_of_folds(request, asked, options)
     cells = None
     if asked == "auto" and isinstance(request.sampling, Independent):
         with suppress(NoMethod):
@@ -372,6 +375,17 @@ def preferred_for_moments(
     if cells.cost.nanoseconds < _CELLS_SLOWDOWN * cheapest.cost.nanoseconds:
         return cells
     return cheapest
+
+
+def _for_variance_of_folds(
+    request: Request, asked: str, options: Options
+) -> Task[Moments | Distribution]:
+    """Only the distribution gives more than its mean, so that is taken if it fits."""
+    with suppress(NoMethod, TooLarge):
+        whole = DistributionTask(request, asked)
+        if whole.fits(options):
+            return whole
+    return cheapest_for_moments(request, asked)
 
 
 def warn_of_cancelling(moment: str) -> None:
