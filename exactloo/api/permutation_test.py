@@ -2,7 +2,6 @@
 
 import math
 import reprlib
-import secrets
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -15,6 +14,7 @@ from exactloo.api.driver import Agenda, only_outcome, outcomes
 from exactloo.api.observed import in_draws, in_null, own_in_null
 from exactloo.api.refusals import check_finite_resamples, offering_ways_out
 from exactloo.api.run import Run
+from exactloo.api.simulate import checked_seed
 from exactloo.api.tasks import DistributionTask, PermutationsTask
 from exactloo.base.column import Column
 from exactloo.base.errors import ExactlooError
@@ -96,12 +96,7 @@ def permutation_test(
             agenda = test.exact_agenda(exact)
         return test.exactly(agenda, None)
     draws = to_integer(draws, "draws", 1)
-    if seed is None and checked.checkpoint is not None:
-        raise ExactlooError(
-            "a simulation with a checkpoint needs a seed, so that it can resume the "
-            "same draws"
-        )
-    seed = secrets.randbits(63) if seed is None else to_integer(seed, "seed")
+    seed = checked_seed(seed, checked)
     agenda = test.cheaper_agenda(exact, draws, seed)
     if isinstance(agenda, _SimulatedAgenda):
         return test.simulated(agenda)
@@ -275,7 +270,7 @@ def _depends_on_chance(request: Request) -> bool:
         return True
     if request.scheme_of((RandomSplitter, Bootstrap)):
         return True
-    if request.cv:
+    if request.sampling.keeps_order:
         return False
     kinds = set(map(type, request.estimators))
     return request.is_ordered or not kinds <= {LeaveOneOut, LeavePOut}

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterable
 from functools import partial
-from typing import Unpack
+from typing import Any, Unpack
 
 from exactloo.api import version_1
 from exactloo.api.driver import Agenda, only_outcome
@@ -20,6 +20,7 @@ from exactloo.model.samplings import ClassSizes
 from exactloo.model.scores import Scoring
 from exactloo.model.splits import CV
 from exactloo.runtime.options import OptionArguments, Options
+from exactloo.simulation.statistics import column_names, fold_counts
 
 
 def simulate(
@@ -38,9 +39,11 @@ def simulate(
     """The quantities on this many random samples.
 
     The array has a row for each draw and a column for each name, or one axis if `of` is
-    one name. Every fit is really made, and a value is the float nearest to the exact
-    one. A seed gives the same draws on any number of threads, the same samples to any
-    learner, and the same first draws however many follow.
+    one name. A name such as "kfold_5_folds" has a column for each fold. Every fit is
+    really made, and a value is the float nearest to the exact one. A seed gives the
+    same draws on any number of threads, the same samples to any learner, and the same
+    first draws however many follow. It also seeds a splitter that has no seed, anew for
+    each draw.
 
     >>> import exactloo as xl
     >>> xl.simulate(xl.Problem.coin(), xl.Majority(), 10, draws=5, seed=1)
@@ -59,18 +62,39 @@ def simulate(
     draws = to_integer(draws, "draws", 1)
     checked = Options.checked(**options)
     check_finite_resamples(request, checked, draws)
-    if seed is None and options.get("checkpoint") is not None:
+    task = DrawsTask(request, draws, checked_seed(seed, checked))
+    values: Array = only_outcome(_DrawsAgenda(task, checked))
+    if isinstance(request.of, str) and not any(fold_counts(request)):
+        return values[:, 0]
+    return values
+
+
+def checked_seed(seed: object, options: Options) -> int:
+    """The call's seed, or else a random one."""
+    if seed is not None:
+        return to_integer(seed, "seed")
+    if options.checkpoint is not None:
         raise ExactlooError(
             "a simulation with a checkpoint needs a seed, so that it can resume the "
             "same draws"
         )
-    seed = secrets.randbits(128) if seed is None else to_integer(seed, "seed")
-    values = draws_of(request, draws, seed, checked)
-    return values[:, 0] if isinstance(request.of, str) else values
+    return secrets.randbits(63)
+
+
+def headings_of(
+    problem: Source, learner: Learners, m: int | None, of: Any, **others: Any
+) -> tuple[str, ...]:
+    """The name of each column that `simulate` gives for these arguments."""
+    names = ("cv", "class_sizes", "scoring")
+    arguments = {name: others[name] for name in names if name in others}
+    request = Request.checked(problem, learner, m, of, to_run=False, **arguments)
+    return tuple(column_names(request))
 
 
 def draws_of(request: Request, draws: int, seed: int, options: Options) -> Array:
-    """`[draw, quantity]`: the work of `simulate`, once its arguments are checked."""
+    """`[draw, quantity]`, for a call that needs one value of each quantity."""
+    if any(fold_counts(request)):
+        raise ExactlooError("only simulate gives the score of each fold")
     task = DrawsTask(request, draws, seed)
     values: Array = only_outcome(_DrawsAgenda(task, options))
     return values

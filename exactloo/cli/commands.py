@@ -275,12 +275,15 @@ def simulate(
     exactloo simulate coin --learner majority -m 10 --draws 1000 --seed 1
     exactloo simulate coin --learner majority -m 20 --draws 1e6 -o draws.npy
     """
+    from exactloo.api.simulate import headings_of  # It would slow every start.
+
     if format is None and path is not None and PurePath(path).suffix.lower() == ".npy":
         format = "npy"
-    output = Output.checked(path, format).with_plot(plot, arguments["of"])
+    headings = headings_of(**arguments)
+    output = Output.checked(path, format).with_plot(plot, headings)
     if output.format == "npy" and output.path is None:
         raise ExactlooError("the npy format needs a file: add -o draws.npy")
-    output.show_draws(exactloo.simulate(**arguments), arguments["of"])
+    output.show_draws(exactloo.simulate(**arguments), headings)
 
 
 @click.command(epilog=options.PROBLEM_HELP)

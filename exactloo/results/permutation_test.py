@@ -30,6 +30,18 @@ class SimulatedNull(Distribution):
     draws: int = 0
     seed: int = 0
 
+    def plot(
+        self,
+        ax: Any = None,
+        draws: Any = None,
+        *,
+        label: str | None = None,
+        **style: Any,
+    ) -> Any:
+        """As for any distribution. The legend says that this one is simulated."""
+        label = f"{label or 'null'}, simulated from {counted(self.draws, 'draw')}"
+        return super().plot(ax, draws, label=label, **style)
+
     def _sheet(self) -> Sheet:
         sheet = super()._sheet()
         return replace(sheet, facts=self._as_simulated(sheet.facts))
@@ -81,10 +93,7 @@ class PermutationTest(Viewed):
 
     def plot(self, ax: Any = None, *, label: str | None = None, **style: Any) -> Any:
         """Plot the null, with a line at the observed value. Returns the axes."""
-        name = label or "null"
-        if self.draws:
-            name += f", simulated from {counted(self.draws, 'draw')}"
-        ax = self.null.plot(ax, label=name, **style)
+        ax = self.null.plot(ax, label=label or "null", **style)
         color = ax.lines[-1].get_color() if label else "C3"
         label = f"observed {decimal_text(self.observed, 4)}, {p_text(self.p_value, 3)}"
         ax.axvline(float(self.observed), color=color, linestyle="--", label=label)

@@ -329,7 +329,7 @@ def _columns_of(quantity: Quantity, means: Mapping[Statistic, Column]) -> list[C
 def fold_counts(request: Request) -> list[int]:
     """For each quantity: its columns, if it has one for each fold, and otherwise 0."""
     counts = []
-    for name, quantity in zip(request.names, request.quantities, strict=True):
+    for place, quantity in enumerate(request.quantities):
         numbers = {
             request.estimator(statistic.examples).fit_count(request.m)
             for statistic in quantity.statistics
@@ -337,8 +337,8 @@ def fold_counts(request: Request) -> list[int]:
         }
         if len(numbers) > 1:
             raise ExactlooError(
-                f"{name!r} subtracts fold from fold, but its two parts have different "
-                "folds"
+                f"{request.names[place]!r} subtracts fold from fold, but its two parts "
+                "have different folds"
             )
         counts.append(max(numbers, default=0))
     return counts

@@ -17,6 +17,7 @@ from exactloo.base.sheet import Sheet
 from exactloo.base.text import fraction_text
 from exactloo.io.numerals import Numerals
 from exactloo.results.distribution import Distribution
+from exactloo.results.permutation_test import SimulatedNull
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.validation.diagnosis import Cause, Diagnosis, float_law
 from exactloo.validation.draws import Draws
@@ -176,6 +177,8 @@ def _checked(
             "distribution must be what distribution() returns, not "
             f"{reprlib.repr(distribution)}"
         )
+    if isinstance(distribution, SimulatedNull):
+        raise ExactlooError("distribution must be exact, but this null is simulated")
     level = to_fraction(alpha, "alpha")
     if not 1e-200 < level < 1:
         raise ExactlooError(

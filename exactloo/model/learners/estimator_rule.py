@@ -42,6 +42,9 @@ _MOST_ALONE: Final = 8
 
 _TIMED_FITS: Final = 3
 
+_LARGE_SET_WORTH: Final = 4
+"""A fit on real data shows a fault as readily as this many fits on a few rows."""
+
 _MOST_TRIAL_SETS: Final = 64
 
 _SHORT: Final = reprlib.Repr()
@@ -119,7 +122,8 @@ class EstimatorRule:
         if self.symmetric:  # The order in which `fit` gives them.
             rows = rows[:, np.lexsort(rows[::-1])]
         points, places = np.unique(asked, return_inverse=True)
-        predicted = self._checked(_Trial(rows, points), zlib.crc32(rows.tobytes()))
+        trial = _Trial(rows, points)
+        predicted = self._checked(trial, zlib.crc32(rows.tobytes()), _LARGE_SET_WORTH)
         if None in predicted:
             self._fail(rows, int(points[predicted.index(None)]))
         return np.asarray(np.array(predicted)[places])
@@ -159,15 +163,16 @@ class EstimatorRule:
         cells = np.repeat(np.arange(sample.size), sample.ravel())
         return np.stack(np.divmod(cells, self.labels))
 
-    def _checked(self, trial: _Trial, seed: int) -> Predictions:
+    def _checked(self, trial: _Trial, seed: int, worth: int = 1) -> Predictions:
+        """A thorough check of this training set counts for `worth` of them."""
         rows, points = trial
         if not rows.size:
             return [0] * len(points)
         one_label = rows[1].min() == rows[1].max()
-        thorough = seed % self.check_period == 0
-        if self.first_checks_left and not one_label:
+        thorough = seed % (worth * self.check_period) == 0
+        if self.first_checks_left > 0 and not one_label:
             thorough = True
-            self.first_checks_left -= 1
+            self.first_checks_left -= worth
         # Were warnings errors, one about a single label would decide the result.
         with warnings.catch_warnings(action="ignore") if one_label else nullcontext():
             predicted = self._predictions(trial, thorough)

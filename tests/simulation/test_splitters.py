@@ -1,0 +1,143 @@
+"""A simulation's folds are those that the splitter gives for each draw's labels."""
+
+import copy
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import chi2_contingency
+from sklearn import model_selection as ms
+
+import exactloo as xl
+from exactloo.model.request import Request
+from exactloo.model.schemes import Stratified
+from exactloo.simulation.folds import FoldArrays
+from exactloo.simulation.sampling import Sampler
+from exactloo.simulation.splitters import SplitterFolds
+
+pytestmark = pytest.mark.usefixtures("as_python")
+
+
+class ByFirstLabels:
+    """Its folds' sizes, and their sum, depend on the labels."""
+
+    def split(self, x, y, groups=None):
+        rows = np.arange(len(y))
+        yield rows[3:], rows[: 1 + y[0] + y[1]]
+        yield rows[: 4 + y[2]], rows[4 + y[2] :]
+
+
+def fits_in(folds, draws, m):
+    """For each draw, the training set and the sorted fold of each fit."""
+    held_out = np.broadcast_to(folds.held_out, (draws, folds.held_out.shape[1]))
+    return [
+        [
+            (
+                tuple(folds.training_set(fit, draw, m)),
+                tuple(sorted(held_out[draw, folds.places(fit, draw)])),
+            )
+            for fit in range(folds.number)
+        ]
+        for draw in range(draws)
+    ]
+
+
+def asked(splitter, ys):
+    pairs = splitter.split(np.zeros((len(ys), 1)), ys)
+    return [(tuple(train), tuple(sorted(test))) for train, test in pairs]
+
+
+def simulated(source, splitter, draws, m=None):
+    request = Request.checked(source, xl.Majority(), m, None, cv=splitter)
+    sampler = Sampler(request.sampling, 0, range(draws))
+    ys = sampler.samples().ys
+    maker = SplitterFolds(request.schemes[0], request.sampling.label_sizes)
+    return ys, fits_in(maker.on(ys, sampler), draws, request.m), maker
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+@given(st.lists(st.integers(0, 4), max_size=25), st.integers(2, 5), st.randoms())
+def test_stratified_folds_are_scikit_learns(labels, k, rng):
+    labels = [*labels, *[2] * k]
+    m = len(labels)
+    ys = np.array([rng.sample(labels, m) for _ in range(3)])
+    scheme = Stratified(k)
+    folds = FoldArrays.of(scheme, [[0] * m]).on(scheme, ys, compiled=False)
+    assert fits_in(folds, 3, m) == [asked(ms.StratifiedKFold(k), row) for row in ys]
+
+
+@pytest.mark.parametrize(
+    "splitter",
+    [
+        ms.StratifiedKFold(3, shuffle=True, random_state=4),
+        ms.RepeatedStratifiedKFold(n_splits=2, n_repeats=2, random_state=1),
+        ms.StratifiedShuffleSplit(3, test_size=5, train_size=7, random_state=2),
+    ],
+    ids=lambda splitter: type(splitter).__name__,
+)
+def test_a_pattern_gives_a_seeded_splitters_own_folds(splitter):
+    sample = xl.Sample.from_data(range(17), [0] * 4 + [1] * 6 + [2] * 7).permuted()
+    problem = xl.Problem.from_weights([[2, 3, 4]])
+    for source, m in (sample, None), (problem, 60):
+        ys, fits, maker = simulated(source, splitter, 25, m)
+        assert maker.has_pattern
+        assert fits == [asked(splitter, row) for row in ys]
+
+
+def test_folds_may_differ_in_size_from_draw_to_draw():
+    sample = xl.Sample.from_data([0, 1, 1, 0, 1, 0, 0], [0, 1, 0, 1, 1, 0, 1])
+    ys, fits, _ = simulated(sample.permuted(), ByFirstLabels(), 20)
+    assert fits == [asked(ByFirstLabels(), row) for row in ys]
+    arguments = {"cv": ByFirstLabels(), "of": ("split_mean", "split_var")}
+    learner = xl.Histogram("random")
+    draws = xl.simulate(sample.permuted(), learner, draws=1500, seed=0, **arguments)
+    assert xl.validate(draws, xl.distribution(sample.permuted(), learner, **arguments))
+    first = xl.simulate(sample.permuted(), learner, draws=2, seed=0, **arguments)
+    assert (first == draws[:2]).all()
+
+
+@pytest.mark.parametrize(
+    ("splitter", "has_pattern"),
+    [
+        (ms.KFold(2, shuffle=True), True),
+        (ms.StratifiedKFold(2, shuffle=True), True),
+        (ms.RepeatedKFold(n_splits=2, n_repeats=2), True),
+        (ms.RepeatedStratifiedKFold(n_splits=2, n_repeats=2), True),
+        (ms.ShuffleSplit(2, test_size=1, train_size=1), True),
+        (ms.StratifiedShuffleSplit(2, test_size=3), True),
+        (ms.StratifiedShuffleSplit(1, test_size=2, train_size=3), False),
+    ],
+    ids=str,
+)
+def test_a_splitter_without_a_seed_shuffles_as_it_would(splitter, has_pattern):
+    labels = [1, 0, 0, 1, 1] if has_pattern else [1, 0, 0, 1, 1, 0]
+    sample = xl.Sample.from_data(range(len(labels)), labels)
+    ys, fits, maker = simulated(sample, splitter, 500)
+    assert maker.has_pattern == has_pattern
+    splitter = copy.copy(splitter)
+    splitter.random_state = np.random.RandomState(0)
+    theirs = [asked(splitter, row) for row in ys]
+    counts = [
+        Counter((each[0][1], each[-1][1]) for each in lists) for lists in (fits, theirs)
+    ]
+    kinds = sorted(counts[0] | counts[1])
+    assert len(kinds) > 1
+    table = [[count[kind] for kind in kinds] for count in counts]
+    assert chi2_contingency(table).pvalue > 1e-4
+
+
+@pytest.mark.parametrize(
+    "splitter", [ms.KFold(3, shuffle=True), ms.GroupShuffleSplit(2, test_size=1)]
+)
+def test_the_seed_decides_a_random_splitters_folds(splitter):
+    x = [0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2]
+    y = [0, 0, 0, 1, 0, 1, 1, 1, 0, 0, 1, 1]
+    sample = xl.Sample.from_data(x, y, [0, 1, 2, 0, 1, 0] * 2)
+    first, again, other = (
+        xl.simulate(sample, xl.Histogram(), cv=splitter, draws=40, seed=seed).tolist()
+        for seed in (1, 1, 2)
+    )
+    assert first == again != other
+    assert splitter.random_state is None
