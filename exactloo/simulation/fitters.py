@@ -54,6 +54,9 @@ _FEW: Final = 16
 """Up to this many points, a rule is quick as it is. So is one that reads the order of
 up to this many examples."""
 
+_HOPELESS: Final = 2**62
+"""Examples or fits. No form makes such a job possible, and floats may not hold it."""
+
 _BATCH_EXAMPLES: Final = 2**16
 """In the training sets on which a `Select` chooses at once."""
 
@@ -116,6 +119,8 @@ def fitter_for(
     plain = _InKernel(spec, shape, typical)
     examples = max(fits.examples for fits in load)
     if shape[0] <= _FEW and not (spec.ordered and examples > _FEW):
+        return plain
+    if max(map(max, load)) > _HOPELESS:
         return plain
     form = spec.by_rows
     if isinstance(form, Batched):

@@ -148,7 +148,9 @@ class FoldArrays(NamedTuple):
 
     def weighted_sum(self, of_places: Array) -> Array:
         """`[draw]`: the sum over all places, each with the weight of its fold."""
-        return np.asarray(self.fold_sums(of_places) @ self.fold_weights)
+        if len(self.ends) > 1:
+            return np.asarray(self.fold_sums(of_places) @ self.fold_weights)
+        return np.asarray(of_places @ self.fold_weights.repeat(self.sizes[0]))
 
     def training_set(self, fit: int, draw: int, m: int) -> Array:
         """The positions that one fit is trained on, in order."""

@@ -120,8 +120,8 @@ def test_bad_arguments(arguments, complaint):
 @pytest.mark.usefixtures("always_simulated")
 def test_values_that_floats_cannot_tell_apart_are_no_tie():
     """In floats, the two kinds of mistake would cost the same."""
-    arguments = {"scoring": [[0, 10**30], [10**30 + 1, 0]], "draws": 300, "seed": 0}
-    test = xl.permutation_test(SMALL, xl.Histogram(), **arguments)
+    arguments = {"scoring": [[0, 10**30 + 1], [10**30, 0]], "draws": 300, "seed": 0}
+    test = xl.permutation_test(SMALL, xl.Histogram(), cv=3, **arguments)
     null = test.null.pmf
     worse = [value for value in null if value > test.observed]
     assert float(test.observed) in map(float, worse)

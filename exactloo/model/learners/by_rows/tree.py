@@ -86,7 +86,7 @@ class GrownTrees:
             self._depths[key] = self.mean_depth(typical)
         depth = self._depths[key]
         cells = min(fits.examples, int(np.count_nonzero(typical)))
-        level = (8 + 3 * len(self.ranks)) * cells
+        level = (16 + 3 * len(self.ranks)) * cells
         if fits.leave_one_out:
             # Measured: the queries part ways, the more so the deeper they go.
             paths = min(1 + depth**2 / 8, cells / 2)
