@@ -54,6 +54,7 @@ from exactloo.model.sample import Sample, Source
 from exactloo.model.samplings import (
     RESAMPLE,
     ClassSizes,
+    InOrder,
     OnRows,
     Sampling,
     check_problem,
@@ -71,7 +72,7 @@ from exactloo.model.schemes import (
     Split,
 )
 from exactloo.model.scores import ERROR, Score, Scoring
-from exactloo.model.splits import CV, CrossValidation, in_random_order
+from exactloo.model.splits import CV, CrossValidation, Splitter, in_random_order
 from exactloo.model.statistics import ESTIMATES, Examples, Statistic, Term
 
 _Kind = TypeVar("_Kind", bound=Scheme)
@@ -351,7 +352,7 @@ class Request:
         """All that the methods know of the learners, which they fit as one."""
         specs = self.specs
         scores_folds = any(statistic.is_of_folds for statistic in self.statistics)
-        if self.sampling.keeps_order and all(spec.most_tied == 1 for spec in specs):
+        if self.sampling.keeps_order:
             scores_folds = False  # `methods/rows` gathers a fold point by point.
         has_one_block = isinstance(specs[0].candidates, Listed)
         if len(specs) == 1 and (has_one_block or not scores_folds):
@@ -390,7 +391,12 @@ class Request:
 
     def simplest(self) -> "Request":
         """A request with the same distribution, which more methods may serve."""
-        if not self.cv or self.is_ordered:
+        if not self.cv:
+            return self
+        if isinstance(self.sampling, InOrder) and type(self.cv.scheme) is Splitter:
+            folds = self.cv.scheme.folds_on(self.sampling.rows.ys)
+            return replace(self, cv=self.cv._replace(scheme=folds))
+        if self.is_ordered:
             return self
         if not self.sampling.keeps_order:
             scheme = in_random_order(self.cv.scheme, self.sampling)

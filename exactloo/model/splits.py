@@ -212,8 +212,12 @@ class Asker:
                 "problem"
             )
         advice = ""
-        if self.groups is None and "group" in str(error):
-            advice = f" Make the sample with {spelt(groups=...)}"
+        if self.groups is None and "'groups'" in str(error):
+            advice = f" Make a sample with {spelt(groups=...)}"
+        elif self.features is None:
+            advice = (
+                f" (on a problem, {spelt(class_sizes=...)} fixes the classes' sizes)"
+            )
         return ExactlooError(f"{subject} cannot split these rows: {error}{advice}")
 
 
@@ -267,6 +271,10 @@ class Splitter(HeldOut):
                 "'split_mean'"
             )
         return pairs
+
+    def folds_on(self, ys: Array) -> Folds:
+        """Its fits, for a sample whose labels are always these."""
+        return Folds.of(self.pairs(ys), self.m)
 
     @cached_property
     def digest(self) -> str:

@@ -142,6 +142,12 @@ class TestAgainstEveryPermutation:
     def test_splitters(self, cv):
         check(X, Y, GROUPS, "histogram", cv, "f1", methods=["auto"])
 
+    def test_coins_at_many_points_under_a_score_of_folds(self):
+        x = [*range(20), 0, 0]
+        y = [0, 1, 1] * 7 + [0]
+        cv = [(range(6, 22), range(6)), (range(18), range(18, 22))]
+        check(x, y, None, "coins", cv, "f1", permuted=False)
+
     def test_three_classes_whose_first_rows_decide_the_shares(self):
         x = [0, 0, 0, 0, 0, 1, 1, 1]
         y = [0, 1, 2, 0, 1, 2, 0, 1]

@@ -24,6 +24,7 @@ import numpy as np
 from exactloo.arithmetic.interface import Arithmetic
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
+from exactloo.base.counting import power
 from exactloo.io.grid import joint_codes
 from exactloo.methods.rows.tables import Tables, enumerate_tables
 from exactloo.methods.rows.visitors import (
@@ -41,6 +42,7 @@ from exactloo.methods.rows.visitors import (
     RunCutter,
     Scorer,
     StratifiedCutter,
+    TossingScorer,
 )
 from exactloo.methods.sequences import LeaveEachOut
 from exactloo.methods.shared.enumeration import (
@@ -49,7 +51,8 @@ from exactloo.methods.shared.enumeration import (
     Size,
     Workspace,
 )
-from exactloo.methods.shared.fold_steps import FoldSteps
+from exactloo.methods.shared.method import WORD
+from exactloo.methods.shared.recorder import Coins
 from exactloo.methods.shared.sizes import coin_nanoseconds
 from exactloo.methods.shared.visitors import LooVisitor, RuleFitter, WithoutLoo
 from exactloo.model.learners.learner import Listed, OrderedSample
@@ -70,6 +73,7 @@ from exactloo.model.schemes import (
 )
 from exactloo.model.scope import ON_ROWS, Scope
 from exactloo.model.splits import Folds, Splitter, partition_of
+from exactloo.model.statistics import Examples
 from exactloo.runtime.method import Recipe, Refusal
 from exactloo.runtime.prices import Work
 
@@ -78,6 +82,8 @@ _MOST_FLOAT_KINDS: Final = 1000
 
 _ROW_NANOSECONDS: Final = 1500
 """Sorting one row into its kind, and setting that up, in Python."""
+_TERM_NANOSECONDS: Final = 4
+"""One term of the law of a sample's coins, in one toss."""
 _LISTED_NANOSECONDS: Final = 10
 """Listing one piece of one fit, in NumPy."""
 
@@ -169,10 +175,38 @@ class _OverTables(Enumeration):
         scoring = folds * (4 + of_folds * 10 * labels ** len(request.learners))
         fitting = fits * (4 + math.ceil(spec.nanoseconds))
         coins = coin_nanoseconds(request, self.tally.likely_keys)
+        coins += self._tossing_nanoseconds(folds, min(folds * blocks, tested))
         per_table = 20 + moves * labels + scoring + fitting + coins
         numbers = self.tables.term_count + (kinds + pieces + points) * labels
         numbers += (trained + tested) // 8  # Positions take less room than masses.
         return Size(self.ranks, self.ranks * per_table, numbers, fits=fits)
+
+    def _tossing_nanoseconds(self, folds: int, fits: int) -> int:
+        """What the coins of the folds' fits cost on one table.
+
+        Each toss rewrites the law of the earlier ones. Where most points have few rows,
+        most fits toss.
+        """
+        request = self.request
+        blocks, _ = self.candidates.shape
+        if request.spec.most_tied == 1 or not self.scheme:
+            return 0
+        tosses = fits
+        if request.spec.most_tied:
+            # A vote among n rows is tied about once in the root of 2 n times.
+            tosses //= max(math.isqrt(2 * request.m // blocks), 1)
+        keys = self.tally.likely_keys
+        in_fold = 1 + tosses // folds
+        if self._gathers_confusion:
+            matrices = power(1 + in_fold // 2, len(request.domain.labels))
+            terms = min(keys, power(matrices, folds - 1))
+            return _TERM_NANOSECONDS * matrices * (tosses + matrices * folds + terms)
+        is_weighted = self.scheme.total_weight(request.m) > self.scheme.test_count(
+            request.m
+        )
+        weights = len(self.scheme.fold_sizes(request.m)) if is_weighted else 1
+        terms = min(keys, power(1 + tosses // weights, weights))
+        return _TERM_NANOSECONDS * tosses * terms
 
     def work(self) -> Work:
         _, trained, tested = self.listing()
@@ -242,13 +276,52 @@ class _OverTables(Enumeration):
         )
 
     def _scorer(self, workspace: Workspace) -> Scorer:
-        steps = workspace.recorder.steps.held_out
-        if isinstance(self.candidates, Listed) or not isinstance(steps, FoldSteps):
-            return BlockScorer(workspace.recorder)
+        recorder = workspace.recorder
+        if not self._gathers_confusion:
+            return BlockScorer(recorder)
         _, predictions = self.candidates.shape
         identity = Listed(np.arange(predictions)[None])
         labels = len(self.request.domain.labels)
-        return ConfusionScorer(steps, identity, scratch(predictions, labels))
+        confusion = scratch(predictions, labels)
+        sure = ConfusionScorer(recorder.steps.held_out, identity, confusion)
+        if recorder.coins is None:
+            return sure
+        dtype = np.int64 if self._packed_size < WORD else object
+        powers = [self._radix**digit for digit in range(confusion.size)]
+        places = np.array(powers, dtype).reshape(confusion.shape)
+        terms = workspace.room // 16
+        packed = Coins.of(recorder.arithmetic, 0, terms, predictions, dtype)
+        return TossingScorer(
+            sure, self._radix, places, packed, recorder.coins, scratch(1)
+        )
+
+    @cached_property
+    def _gathers_confusion(self) -> bool:
+        """Whether the listed folds have scores that are no sums over blocks."""
+        has_scores = any(
+            each.is_of_folds and each.examples is Examples.HELD_OUT
+            for each in self.request.statistics
+        )
+        is_pointwise = not isinstance(self.candidates, Listed)
+        return has_scores and is_pointwise and self.scheme is not None
+
+    @cached_property
+    def _radix(self) -> int:
+        """`TossingScorer.radix`."""
+        assert self.scheme
+        return max(self.scheme.fold_sizes(self.request.m)) + 1
+
+    @cached_property
+    def _packed_size(self) -> int:
+        """The numbers that a `TossingScorer` packs are less than this."""
+        if self.request.spec.most_tied == 1 or not self._gathers_confusion:
+            return 1
+        _, predictions = self.candidates.shape
+        return power(self._radix, predictions * len(self.request.domain.labels))
+
+    @property
+    def _can_compile(self) -> bool:
+        return super()._can_compile and self._packed_size < WORD
 
 
 class RowSequences(_OverTables):

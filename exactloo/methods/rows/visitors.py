@@ -17,9 +17,15 @@ from exactloo.arithmetic.interface import Mass
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
 from exactloo.methods.sequences import LeaveEachOut
-from exactloo.methods.shared.recorder import Fitted, Recorder
+from exactloo.methods.shared.recorder import Coins, Fitted, Recorder
 from exactloo.methods.shared.visitors import LooVisitor, WithoutLoo
-from exactloo.model.learners.learner import Listed, OrderedSample, Rule, count_into
+from exactloo.model.learners.learner import (
+    TOSS,
+    Listed,
+    OrderedSample,
+    Rule,
+    count_into,
+)
 from exactloo.model.schemes import Fit, HeldOut, checked_fits, share_of, stratify
 
 
@@ -300,7 +306,7 @@ class ConfusionScorer(NamedTuple):
     """The `Scorer` for a score of single folds, such as F1, if each point is a block.
 
     It gathers the fold's confusion matrix. That is a fold whose points are predictions,
-    under the hypothesis that predicts each point itself. No coin may decide a fit.
+    under the hypothesis that predicts each point itself.
     """
 
     steps: Any
@@ -317,9 +323,78 @@ class ConfusionScorer(NamedTuple):
 
     @compiled
     def step_of_rest(self, weight: int) -> int:
-        step = int(self.steps.without_risks(self.identity, self.confusion, 0))
+        step = self.step_of_confusion()
         _clear(self.confusion)
         return weight * step
+
+    @compiled
+    def step_of_confusion(self) -> int:
+        return int(self.steps.without_risks(self.identity, self.confusion, 0))
+
+
+class TossingScorer(NamedTuple):
+    """`ConfusionScorer`, where coins may decide some of a fold's predictions.
+
+    What those add to the confusion matrix is packed into one number, with a digit for
+    each entry. Its law is built up as that of a key is. All the fold's coins then
+    become one coin of the recorder, with an outcome for each such number.
+    """
+
+    sure: ConfusionScorer
+    radix: int
+    places: Array
+    """`[joint prediction, label]`: the value of that digit."""
+    packed: Coins
+    coins: Coins
+    """The recorder's."""
+    weight: Array
+    """`[0]`: that of the fold."""
+
+    @compiled
+    def step_of_block(self, fold: Array, weight: int, block: int, fit: Fitted) -> int:
+        if fit.winner != TOSS:
+            return self.sure.step_of_block(fold, weight, block, fit)
+        possible = 0  # If it is the only prediction, the coin has nothing to decide.
+        total = 0
+        for prediction in range(len(fit.weights)):
+            if fit.weights[prediction]:
+                total += fit.weights[prediction]
+                possible = prediction
+        if fit.weights[possible] == total:
+            certain = Fitted(possible, fit.weights)
+            return self.sure.step_of_block(fold, weight, block, certain)
+        for prediction in range(len(fit.weights)):
+            if fit.weights[prediction]:
+                added = 0
+                for y in range(fold.shape[1]):
+                    added += int(fold[block, y]) * int(self.places[prediction, y])
+                chance = self.packed.arithmetic.ratio(fit.weights[prediction], total)
+                self.packed.offer(added, chance)
+        return int(self.packed.toss())
+
+    @compiled
+    def step_of_rest(self, weight: int) -> int:
+        if not self.packed.are_open():
+            return self.sure.step_of_rest(weight)
+        self.weight[0] = weight
+        self.packed.settle(self, 0, self.packed.arithmetic.one())
+        _clear(self.sure.confusion)
+        return int(self.coins.toss())
+
+    @compiled
+    def accumulate(self, key: int, mass: Mass) -> None:
+        """Offer the fold's step, if its coins add this packed matrix."""
+        self.add_packed(key, 1)
+        self.coins.offer(int(self.weight[0]) * self.sure.step_of_confusion(), mass)
+        self.add_packed(key, -1)
+
+    @compiled
+    def add_packed(self, packed: int, sign: int) -> None:
+        confusion = self.sure.confusion
+        for prediction in range(confusion.shape[0]):
+            for y in range(confusion.shape[1]):
+                digit = packed // int(self.places[prediction, y]) % self.radix
+                confusion[prediction, y] += sign * digit
 
 
 class PieceVisitor(NamedTuple):
