@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Final, TypeAlias
 
 from exactloo.base.errors import ExactlooError, TooLarge
+from exactloo.methods.batched_moments import BatchedCounts, BatchedSequences
+from exactloo.methods.bootstrap import has_b632plus
 from exactloo.methods.cells.bootstrap_moments import BootstrapMoments
 from exactloo.methods.cells.method import Cells
 from exactloo.methods.cells.moments import CellMoments
@@ -29,7 +31,7 @@ from exactloo.methods.tagged import TaggedCounts, TaggedSequences
 from exactloo.methods.walk import Walk
 from exactloo.model.request import Request
 from exactloo.model.samplings import Given, OnRows, PermutedInGroups
-from exactloo.model.schemes import Bootstrap
+from exactloo.model.schemes import Bootstrap, Repeated
 from exactloo.model.splits import RandomSplitter
 from exactloo.model.user_statistic import FunctionRequest
 from exactloo.runtime.method import DirectMoments, Method, Refusal, Rows
@@ -127,6 +129,8 @@ def choice_for_moments(request: Request, names: Iterable[str]) -> Choice:
     is_grouped = isinstance(request.sampling, PermutedInGroups)
     counts = RepeatedGroupedCounts if is_grouped else RepeatedCounts
     kinds = (votes, Lattice, counts, RepeatedSequences)
+    if has_b632plus(request) and not request.scheme_of(Repeated):
+        kinds = (votes, Lattice, BatchedCounts, BatchedSequences)
     wanted = set(names)
     choice = Choice()
     for kind in kinds:
