@@ -19,6 +19,7 @@ from flint import fmpz
 from exactloo.arithmetic.interface import Mass
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array, integers
+from exactloo.base.errors import TooLarge
 from exactloo.jit.compiling import compiled
 
 if TYPE_CHECKING:
@@ -230,6 +231,27 @@ def passes_for(bits: int) -> int:
     return bits // _BITS_PER_PASS + 1
 
 
+def primes_for(denominator: int, order: int) -> list[int]:
+    """Just enough primes for this denominator, all with roots of unity of this order.
+
+    >>> [prime % 11 for prime in primes_for(10**20, 11)]
+    [1, 1, 1]
+    """
+    step = math.lcm(2, order)
+    primes: list[int] = []
+    product = fmpz(1)
+    for candidate in range((2**30 - 2) // step * step + 1, 2**29, -step):
+        if _is_prime(candidate) and denominator % candidate:
+            primes.append(candidate)
+            product *= candidate
+            # `rebuilt` rounds a float, so it wants some room beyond twice.
+            if product > 4 * denominator:
+                return primes
+    raise TooLarge(
+        "the fractions are too long for the primes that there are; use a smaller m"
+    )
+
+
 def exact_numerators(
     compute: Callable[[tuple[int, ...]], tuple[Array, Array]],
     denominator: int,
@@ -274,10 +296,10 @@ def exact_numerators(
         columns = slice(filled, filled + residues.shape[1])
         table[np.searchsorted(keys, some), columns] = residues
         filled = columns.stop
-    return keys, _rebuild(table, used, denominator)
+    return keys, rebuilt(table, used, denominator)
 
 
-def _rebuild(residues: Array, primes: Sequence[int], denominator: int) -> Array:
+def rebuilt(residues: Array, primes: Sequence[int], denominator: int) -> Array:
     """Each row's probability times the denominator D, from its residues r_p.
 
     With M the product of the primes, that integer is congruent modulo M to

@@ -5,8 +5,9 @@ from typing import Final
 
 from exactloo.jit.first_use import Compilation
 from exactloo.methods.cells.blocks import Blocks
+from exactloo.methods.cells.kfold.method import KFoldLaw
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change, LeaveOneOut
+from exactloo.model.schemes import Change, KFold, LeaveOneOut
 from exactloo.model.scope import Scope
 from exactloo.runtime.method import Method, Recipe, Rows
 from exactloo.runtime.prices import Cost, Work
@@ -15,6 +16,7 @@ from exactloo.runtime.runner import Runner
 WAYS: Final[Mapping[type, type[Method[Rows]]]] = {
     LeaveOneOut: Blocks,
     Change: Blocks,
+    KFold: KFoldLaw,
 }
 """The way to each scheme. A way is a method with the name "cells", and with its own
 `scope` and `kernel_name`. It refuses whatever else it was not written for."""
