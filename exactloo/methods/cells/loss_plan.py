@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
 from itertools import accumulate, product
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from exactloo.methods.cells.votes import blocks_of, ties_of
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample
 from exactloo.model.samplings import strata_by_label
+
+_MOST_CUTS: Final = 12
+"""More digits than this would have too many combinations at any size."""
 
 
 class Partition(NamedTuple):
@@ -47,8 +50,7 @@ class Partition(NamedTuple):
 
 
 class LossPlan:
-    """One way to lay out the product for a request. Without a partition, any estimator
-    is leave-one-out."""
+    """One layout for a request. Without a partition, any estimator is leave-one-out."""
 
     def __init__(
         self,
@@ -64,7 +66,7 @@ class LossPlan:
         layers = partition.layers if partition else [Layer(1, 1)]
         self.digits = LossDigits(request, layers, cuts)
         self.widest = self._widest() if widest is None else widest
-        """The digit that is an axis of the series. The list is empty if there is none."""
+        """The digit that is an axis of the series, if there is any digit."""
         digits = range(len(self.digits.steps))
         self.in_key = [digit for digit in digits if digit not in self.widest]
 
@@ -90,14 +92,18 @@ class LossPlan:
     ) -> list["LossPlan"]:
         """A plan for each different set of digits."""
         plans: dict[tuple[int, ...], LossPlan] = {}
-        for cuts in product([False, True], repeat=2):
+        layers = len(partition.layers) if partition else 1
+        by_layer = [False, True] if 1 < layers <= _MOST_CUTS else [False]
+        labels = len(request.domain.labels)
+        by_entry = [False, True] if labels * (labels - 1) <= _MOST_CUTS else [False]
+        for cuts in product(by_layer, by_entry):
             plan = cls(request, partition, Cuts(*cuts))
             plans.setdefault(tuple(plan.digits.steps.flat), plan)
         return list(plans.values())
 
     @cached_property
     def order(self) -> list[int]:
-        """The blocks that can get an example, in the order in which they are multiplied.
+        """The blocks that can get an example, in the order of multiplying.
 
         The first and the last cost little, so the largest two go there.
         """
@@ -110,13 +116,20 @@ class LossPlan:
         """The least and the greatest count on each of `axes`, in the first blocks."""
         m = self.request.m
         if self.block_sizes:
-            room = self.rows_so_far[blocks]
-            later_room = m - room
-        else:
-            room = m if blocks else 0
-            later_room = m if blocks < len(self.order) else 0
+            return self._windows(self.rows_so_far[blocks], m - self.rows_so_far[blocks])
+        return self._windows(m if blocks else 0, m if blocks < len(self.order) else 0)
+
+    def windows_at(self, x: int) -> list[tuple[int, int]]:
+        """The same in block x alone."""
+        m = self.request.m
+        if self.block_sizes:
+            return self._windows(self.block_sizes[x], m - self.block_sizes[x])
+        limits = self.limits_at(x)
+        return [(0, max(limits[y] for y in labels)) for labels in self.axes]
+
+    def _windows(self, room: int, room_elsewhere: int) -> list[tuple[int, int]]:
         sizes = [stratum.size for stratum in (*self.counted, self.strata[-1])]
-        return [(max(size - later_room, 0), min(size, room)) for size in sizes]
+        return [(max(size - room_elsewhere, 0), min(size, room)) for size in sizes]
 
     def limits_at(self, x: int) -> tuple[int, ...]:
         """`[label]`: the most examples that block x can have."""
@@ -147,6 +160,7 @@ class LossPlan:
 
     @cached_property
     def rows_so_far(self) -> list[int]:
+        """`[n]`: the examples of the first n blocks, if blocks have fixed sizes."""
         return list(accumulate((self.block_sizes[x] for x in self.order), initial=0))
 
     @cached_property
@@ -159,9 +173,12 @@ class LossPlan:
         return found
 
     def _widest(self) -> list[int]:
-        """Of equal digits it is the last, so that the key's go with the key's counts."""
+        """Of equals it is that of the last label, which the key does not count."""
         rows: Sequence[int] = self.layer_rows
         # f makes about half as many mistakes as held-out fits can.
         reach = np.array([rows[0], *(2 * each for each in rows[1:])], object)
-        widths = [steps.max((1, 2)) @ reach for steps in self.digits.steps]
-        return sorted(range(len(widths)), key=widths.__getitem__)[-1:]
+        sizes = [
+            (steps.max((1, 2)) @ reach, np.flatnonzero(steps.max((0, 2)))[-1])
+            for steps in self.digits.steps
+        ]
+        return sorted(range(len(sizes)), key=sizes.__getitem__)[-1:]

@@ -53,6 +53,7 @@ class _Listing(NamedTuple):
 
     keys: Array
     """`[key]`: f's prediction, the counts of the strata, and the digits."""
+    first: int
     spans: Array
     columns: int
     places: tuple[Array, Array]
@@ -118,7 +119,7 @@ class LossProduct:
     ) -> _Factor:
         """The product of so many `blocks`, from the latest and the chain before it."""
         *of_counted, (least, most) = self.plan.windows(blocks)
-        in_block = spans_of(block.series.spans[..., 1] > 0)
+        in_block = spans_of(block.series.spans[..., 1] > 0) + block.first
         in_chain = spans_of(chain.series.spans[..., 1] > 0) + chain.first
         fits = in_block[:, None, 0] + in_chain[:, 0] <= most
         fits &= in_block[:, None, 1] + in_chain[:, 1] - 2 >= least
@@ -130,7 +131,7 @@ class LossProduct:
         order, starts = sort_rows(keys)
         pairs = KeyPairs(starts, left[order], right[order])
         columns = block.series.columns + int(chain.series.spans[..., 1].max()) - 1
-        window = Window(least - chain.first, most - least + 1, 0, columns)
+        window = Window(least - block.first - chain.first, most - least + 1, 0, columns)
         series = algebra.product(block.series, chain.series, pairs, window, runner, 1)
         return _Factor(keys[order[starts[:-1]]], least, series)
 
@@ -154,7 +155,7 @@ class LossProduct:
             listing.keys, [1, 1 + len(plan.counted)]
         )
         keys = np.hstack([counts, self.true_losses[x, predictions[:, 0]], digits])
-        return _Factor(keys, 0, series)
+        return _Factor(keys, listing.first, series)
 
     def _terms(
         self, limits: Sequence[int], size: Sequence[int], shares: Sequence[Share]
@@ -191,7 +192,9 @@ class LossProduct:
         order, starts = sort_rows(placed)
         placed = placed[order[starts[:-1]]]
         keys = placed[:, :-2]
-        i, j = placed[:, -2:].T
+        first = int(last.min())
+        i = placed[:, -2] - first
+        j = placed[:, -1]
         opens_key = np.concatenate([[True], (keys[1:] != keys[:-1]).any(1)])
         key = np.cumsum(opens_key) - 1
         occupied = np.zeros((key[-1] + 1, i.max() + 1, j.max() + 1), bool)
@@ -205,6 +208,7 @@ class LossProduct:
         factors = np.column_stack([chance, condition, poisson]).astype(np.int32)
         return _Listing(
             keys[opens_key],
+            first,
             spans_of(occupied),
             columns,
             (key * rows + i, j),

@@ -5,17 +5,18 @@ where the labels lie. Fix the block's counts n. A fold that holds r of the block
 gets the counts c in r! / prod_y c_y! ways, and its fit then votes on n - c. So the
 number of labellings of the block with each value of the digits is
 
-    [z^n] prod over the folds of (the sum over c of  r! / c! * z^c * u^digits(c, n - c)).
+    [z^n] prod over the folds of (the sum over c of  r!/c! z^c u^digits(c, n - c)).
 
-FLINT forms that short product, in whole numbers.
+FLINT forms the products of two halves of the folds, in whole numbers. Only the one
+coefficient is taken of the product of those two.
 """
 
 import math
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cache, lru_cache, partial
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 from flint import fmpz_mpoly_ctx
@@ -23,6 +24,9 @@ from flint import fmpz_mpoly_ctx
 from exactloo.base.column import Array
 from exactloo.methods.cells.votes import Pattern, count_vectors, pattern_of, winning
 from exactloo.model.samplings import multinomial
+
+_FEW_PRODUCTS: Final = 2000
+"""FLINT forms this many products of terms sooner than Python halves the task."""
 
 
 class Terms(NamedTuple):
@@ -107,6 +111,15 @@ def _tossed(
     return outcomes @ np.array(steps, np.int64), np.array(chances, object)
 
 
+def _halves(shares: Sequence[Share]) -> list[tuple[Share, ...]]:
+    """Two parts of the folds. A part has fewer digits if it has fewer layers."""
+    middle = len(shares) // 2
+    places = range(1, len(shares))
+    borders = [cut for cut in places if shares[cut - 1].layer != shares[cut].layer]
+    cut = min(borders, key=lambda cut: abs(cut - middle), default=middle)
+    return [tuple(shares[:cut]), tuple(shares[cut:])]
+
+
 class FoldTerms:
     """The outcomes of given folds. `steps` is `[digit, layer, label, prediction]`.
 
@@ -126,9 +139,16 @@ class FoldTerms:
 
     def of_block(self, vectors: Array, shares: Sequence[Share]) -> Terms:
         """The terms of a block with these count vectors, and these parts of folds."""
+        limits = tuple(vectors.max(0).tolist())
+        halves = _halves(shares)
+        product = lru_cache(8)(partial(self._product, limits))
+        reach = max(share.rows for share in shares)
         parts = []
         for counts in vectors.tolist():
-            ways = self._ways(counts, shares)
+            # No fold overturns a lead of more than its rows.
+            pattern = pattern_of(counts, reach + 1)
+            one, other = (product(half, pattern) for half in halves)
+            ways = self._coefficient(one, other, counts[1:])
             whole = multinomial(counts) * self.coin ** len(shares)
             exponents = np.array([list(map(int, each)) for each in ways.monoms()])
             chances = [Fraction(int(each), whole) for each in ways.coeffs()]
@@ -141,22 +161,39 @@ class FoldTerms:
             )
         return Terms.joined(parts)
 
-    def _ways(self, counts: Sequence[int], shares: Sequence[Share]) -> Any:
-        """The coefficient of z^counts in the product over the folds."""
+    def _product(
+        self, limits: Sequence[int], shares: Sequence[Share], pattern: Pattern
+    ) -> Any:
+        """That of these folds, without the counts above the limits."""
         product = self.ring.constant(1)
-        later_rows = sum(counts)
-        lacking = list(counts[1:])
         for share in shares:
-            # One fold cannot overturn a lead of more than its rows.
-            product *= self.polynomial(share, pattern_of(counts, share.rows + 1))
-            later_rows -= share.rows
-            for y, z in enumerate(self.zs):
-                # Drop the terms that the later folds cannot bring to the total.
-                if lacking[y] > later_rows:
-                    product //= z ** (lacking[y] - later_rows)
-                    lacking[y] = later_rows
-                product %= z ** (lacking[y] + 1)
+            capped = tuple(min(behind, share.rows + 1) for behind in pattern)
+            product *= self.polynomial(share, capped)
+            for z, limit in zip(self.zs, limits[1:], strict=True):
+                product %= z ** (limit + 1)
         return product
+
+    def _coefficient(self, one: Any, other: Any, powers: Sequence[int]) -> Any:
+        """[z^powers] one * other, which is a polynomial in u."""
+        for z, power in zip(self.zs, powers, strict=True):
+            one %= z ** (power + 1)
+            other %= z ** (power + 1)
+        if len(one) * len(other) <= _FEW_PRODUCTS or not any(powers):
+            product = one * other
+            for z, power in zip(self.zs, powers, strict=True):
+                product = product // z**power % z
+            return product
+        # A high power of z in one factor needs a low power in the other.
+        y = powers.index(max(powers))
+        half = (powers[y] + 1) // 2
+        rest = powers[y] - half
+        high, low = divmod(one, self.zs[y] ** half)
+        other_high, other_low = divmod(other, self.zs[y] ** (rest + 1))
+        before = powers[:y]
+        after = powers[y + 1 :]
+        of_high = self._coefficient(high, other_low, [*before, rest, *after])
+        of_low = self._coefficient(low, other_high, [*before, half - 1, *after])
+        return of_high + of_low
 
     def _polynomial(self, share: Share, pattern: Pattern) -> Any:
         """One fold's factor, in a block whose counts have this pattern."""

@@ -1,6 +1,7 @@
 """The law of any losses of a vote: under leave-one-out, or under given folds."""
 
 from functools import cached_property, partial
+from typing import Final
 
 import numpy as np
 
@@ -28,6 +29,9 @@ from exactloo.model.statistics import Examples, Term
 from exactloo.runtime.method import Method, Recipe, Refusal, Rows
 from exactloo.runtime.prices import Work
 from exactloo.runtime.runner import Runner
+
+_MOST_LABELS: Final = 12
+"""Each label is an axis of the product, so more could serve only a handful of rows."""
 
 
 class Losses(Method[Rows]):
@@ -121,6 +125,8 @@ class GivenFolds(Losses):
 def _check_losses(request: Request) -> None:
     """Refuse a request whose statistics are not sums of losses over the blocks."""
     require_votes(request)
+    if len(request.domain.labels) > _MOST_LABELS:
+        raise Refusal(f"it takes at most {_MOST_LABELS} labels under these losses")
     for statistic in request.statistics:
         is_mean = statistic.term is Term.SCORE and request.score.is_linear
         if not (statistic.term is Term.LOSS or is_mean):

@@ -1,24 +1,21 @@
 """Means and covariances of a vote's estimates on a given sample, over all shuffles.
 
-An estimate is a weighted sum of its folds' total losses. `shuffles.py` finds the moments
-of one fold and of two, and this file adds those up as the scheme's folds overlap. Only
-one estimator of a request is shuffled, and each fit has coins of its own. So `train`,
-`loo` and that estimator are independent of each other.
+An estimate is a weighted sum of its folds' total losses. `shuffles.py` finds the
+moments of one fold and of two, and this file adds those up over the scheme's folds.
+Only one estimator of a request depends on the shuffle, and each fit has coins of its
+own. So `train`, `loo` and that estimator are independent of each other.
 """
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
 from typing import Final
 
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.counting import COUNTLESS
-from exactloo.methods.cells.shuffles import Block, FoldMoments, Shuffles
+from exactloo.methods.cells.shuffles import Block, FoldMoments, Shuffles, effort_of
 from exactloo.methods.cells.vote_moments import START_NANOSECONDS
 from exactloo.methods.cells.votes import by_block, require_votes, ties_of, winning
 from exactloo.methods.shared.events import EVENT_SCOPE, Average, Sizes, folds_of
@@ -38,7 +35,7 @@ from exactloo.runtime.prices import Work
 from exactloo.runtime.runner import Runner, chunks_for
 
 _MOST_STRATIFIED_LABELS: Final = 5
-"""The ways to share out the classes are listed while planning, and are up to labels!."""
+"""Planning lists every order in which the classes may first appear."""
 
 
 class SampleMoments(Method[DirectMoments]):
@@ -62,10 +59,10 @@ class SampleMoments(Method[DirectMoments]):
         ]
 
     def work(self) -> Work:
-        works = [estimate.work for estimate in self.estimates]
-        nanoseconds = sum(nanoseconds for nanoseconds, _ in works)
+        efforts = [estimate.effort for estimate in self.estimates]
+        nanoseconds = sum(effort.nanoseconds for effort in efforts)
         nanoseconds += START_NANOSECONDS + 50_000 * len(self.blocks)
-        memory = max((memory for _, memory in works), default=0)
+        memory = max((effort.memory for effort in efforts), default=0)
         return Work.in_python(len(self.blocks), nanoseconds, memory + 10**6)
 
     def run(self, runner: Runner) -> DirectMoments:
@@ -81,7 +78,7 @@ class SampleMoments(Method[DirectMoments]):
         if of_f := self._statistics_of(Examples.SAMPLE):
             record(of_f, self._training_moments(of_f))
         for estimate in self.estimates:
-            share = estimate.work[0] / self.cost().nanoseconds
+            share = estimate.effort.nanoseconds / self.cost().nanoseconds
             record(estimate.statistics, estimate.moments(runner, share))
         constants, slopes, squares = coefficients_of(request, self.fixed)
         mean_squares = covariances.diagonal() + means * means
@@ -135,9 +132,7 @@ class _Estimate:
         if scheme.reads_labels:
             sizes = request.sampling.label_sizes
             if len(sizes) > _MOST_STRATIFIED_LABELS:
-                raise Refusal(
-                    f"it takes stratified folds of up to {_MOST_STRATIFIED_LABELS} labels"
-                )
+                raise Refusal(f"it stratifies at most {_MOST_STRATIFIED_LABELS} labels")
         self.numbers: dict[Sizes, Fraction] = {}
         """The expected number of folds of each kind, in one run."""
         for number, fold in self.folds.kinds(sizes):
@@ -159,11 +154,11 @@ class _Estimate:
         self.job = Shuffles(
             blocks, sizes, kinds, list(self.pairs), losses, ties_of(request)
         )
+        self.effort = effort_of(self.job)
 
     def moments(self, runner: Runner, share: float) -> tuple[Array, Array]:
         """The means and covariances. Those of a squared score have no meaning."""
-        nanoseconds, _ = self.work
-        chunks = min(chunks_for(nanoseconds), len(self.job.blocks))
+        chunks = min(chunks_for(self.effort.nanoseconds), len(self.job.blocks))
         sums = runner.run(replace(self.job, chunks=chunks), share)
         return self._combined(self.job.moments(sums))
 
@@ -199,51 +194,6 @@ class _Estimate:
             products += number * (one_order + one_order.T) / 2
         return means, (products - np.outer(means, means)) / self.runs
 
-    @cached_property
-    def work(self) -> tuple[int, int]:
-        """The nanoseconds and the bytes. The constants are measured."""
-        job = self.job
-        tables = len(job.tables)
-        labels = job.tables.shape[1]
-        of_tables = tables * (tables + 1) // 2
-        tensors = tables + of_tables * (1 + (job.coin > 1))
-        crossings = sum(of_tables if a == b else tables**2 for a, b in job.pairs)
-        fold = sum(job.largest)
-        row_bits = self.request.m.bit_length()
-        whole_bits = sum(job.degrees) * row_bits
-        nanoseconds = 0
-        memory = 0
-        reaches = Counter(job.reach(block.counts) for block in job.blocks)
-        for reach, count in reaches.items():
-            entries = math.prod(each + 1 for each in reach)
-            doubled = math.prod(2 * each + 1 for each in reach)
-            degree = min(sum(reach), fold)
-            bits = degree * (2 + (fold * labels // (degree + 1)).bit_length())
-            in_t = doubled if len(job.sizes) > 1 else 2 * sum(reach) + 1
-            each_block = tensors * entries * (1500 + sum(reach) * (15 + degree // 40))
-            each_block += len(job.folds) * entries * (tables + 2) * _product(bits)
-            each_block += crossings * doubled * _coefficient(2 * bits)
-            forms = crossings + of_tables
-            each_block += forms * (in_t * _coefficient(2 * degree * row_bits) + 60_000)
-            means = len(job.folds) * tensors + forms
-            each_block += means * (
-                min(in_t, 2 * sum(reach)) * _product(whole_bits) + 20_000
-            )
-            nanoseconds += count * each_block
-            memory = max(memory, doubled * (200 + bits) + tensors * entries * 300)
-        memory += sum(job.degrees) * whole_bits // 4
-        return min(nanoseconds, COUNTLESS), min(memory, COUNTLESS)
-
-
-def _product(bits: int) -> int:
-    """The nanoseconds of multiplying two of FLINT's numbers of this length."""
-    return 200 + bits * math.isqrt(bits) // 200
-
-
-def _coefficient(bits: int) -> int:
-    """The nanoseconds of one coefficient of this length, in a product of polynomials."""
-    return 500 + 2 * bits
-
 
 def _table_of(request: Request, statistic: Statistic) -> Array:
     """`[label, prediction]`: the losses that a statistic adds up."""
@@ -254,7 +204,7 @@ def _table_of(request: Request, statistic: Statistic) -> Array:
 
 
 def _fixed_denominators(request: Request) -> dict[Statistic, Fraction]:
-    """The denominators of a score that is a ratio. Each must be the same in any shuffle.
+    """The denominators of a score that is a ratio, which no shuffle may change.
 
     That is so if it counts labels, and each row is tested as often as any other.
     """
@@ -264,9 +214,7 @@ def _fixed_denominators(request: Request) -> dict[Statistic, Fraction]:
     counts_labels = all(len(set(row)) == 1 for table in tables for row in table or ())
     is_pooled = not any(statistic.is_of_folds for statistic in request.statistics)
     if not (counts_labels and is_pooled) or request.scheme_of(Holdout):
-        raise Refusal(
-            "it takes a score that is a ratio only if no shuffle changes its denominator"
-        )
+        raise Refusal("it takes no score whose denominator may depend on the shuffle")
     sizes = np.array(request.sampling.label_sizes, object)
     return {
         statistic: Fraction(sizes @ _table_of(request, statistic)[:, 0], request.m)

@@ -21,23 +21,25 @@ fold of b rows, with the chance (a)_k (b)_l / (m)_(k + l). So let
 The forms for two blocks do not depend on the blocks. So their sum over all pairs is the
 form on the sum of all G, less the form on each single block.
 
-Stratified folds are dealt class by class. Then t has a variable for each class, and each
-chance is a product over the classes. All numbers are whole, so nothing cancels.
+Stratified folds are dealt class by class. Then t has a variable for each class, and
+each chance is a product over the classes. All numbers are whole, so no digit is lost.
 """
 
 import math
 import operator
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, reduce
 from itertools import accumulate, combinations_with_replacement, product
-from typing import Any, Final, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from flint import fmpz, fmpz_poly
 
 from exactloo.base.column import Array
+from exactloo.base.counting import COUNTLESS
 from exactloo.methods.cells.votes import winning
 from exactloo.methods.shared.events import Sizes
 
@@ -89,13 +91,13 @@ class Shuffles:
     ties: str
     chunks: int = 1
 
-    compiled: Final = False
+    compiled: ClassVar[bool] = False
 
     def run(self, chunk: int, halt: Array) -> Sums:
         """A chunk takes every so-many-th block, so that chunks are about equal."""
         blocks = self.blocks[chunk :: self.chunks]
         sums = reduce(self.merge, map(self._sums, blocks))
-        return Sums(*(np.frompyfunc(int, 1, 1)(each) for each in sums))
+        return Sums(*(np.asarray(np.frompyfunc(int, 1, 1)(each)) for each in sums))
 
     def merge(self, earlier: Sums, later: Sums) -> Sums:
         return Sums(*map(_added, earlier, later))
@@ -203,7 +205,7 @@ class Shuffles:
         return weighted.sum(-1), products
 
     def _apart(self, series: Array) -> tuple[Array, Array]:
-        """The forms for two blocks: `[fold, table, table]` and `[pair, table, table]`."""
+        """The forms for two blocks, in the shapes of `Sums.same` and `Sums.cross`."""
         tables = len(series)
         same = np.zeros((len(self.folds), tables, tables), object)
         for t, u in combinations_with_replacement(range(tables), 2):
@@ -215,7 +217,7 @@ class Shuffles:
         return same, self._crossed(in_fold, lambda both: both)
 
     def _together(self, differences: Sequence[Array], counts: Sizes) -> Array:
-        """`[pair, table, table]`: the mean product of two folds' losses in one block."""
+        """`[pair, table, table]`: the mean product of two folds' losses in a block."""
         shape = differences[0].shape
         orders = _outer([_products(range(1, length)) for length in shape])
         in_fold = []
@@ -236,7 +238,9 @@ class Shuffles:
 
         return self._crossed(in_fold, named)
 
-    def _crossed(self, in_fold: Sequence[Array], named: Any) -> Array:
+    def _crossed(
+        self, in_fold: Sequence[Array], named: Callable[[Array], Array]
+    ) -> Array:
         """`[pair, table, table]`, from each fold's polynomials `[table, k...]`.
 
         `named` turns the product of two into a polynomial in t.
@@ -334,8 +338,81 @@ def _convolved(one: Array, other: Array) -> Array:
 
 
 def _contracted(tensor: Array, vectors: Sequence[Array]) -> Any:
-    """The sum over k of tensor[k] prod_axis vectors[axis][k_axis], as far as both go."""
+    """The sum of tensor[k] prod_axis vectors[axis][k_axis], as far as both go."""
     for vector in reversed(vectors):
         length = min(len(vector), tensor.shape[-1])
         tensor = tensor[..., :length] @ vector[:length]
     return tensor
+
+
+# The estimate of time and memory. The constants are measured.
+
+
+class Effort(NamedTuple):
+    nanoseconds: int
+    memory: int
+
+
+def effort_of(job: Shuffles) -> Effort:
+    """That of each block, and of the forms on the sum of all their G."""
+    reaches = Counter(job.reach(block.counts) for block in job.blocks)
+    nanoseconds = _forms_nanoseconds(job, tuple(map(max, zip(*reaches, strict=True))))
+    memory = 0
+    for reach, count in reaches.items():
+        each = _block_effort(job, reach)
+        nanoseconds += count * (each.nanoseconds + _forms_nanoseconds(job, reach))
+        memory = max(memory, each.memory)
+    memory += sum(job.degrees) ** 2 * sum(job.sizes).bit_length() // 4
+    return Effort(min(nanoseconds, COUNTLESS), min(memory, COUNTLESS))
+
+
+def _crossings(job: Shuffles) -> int:
+    """The products of polynomials that `Shuffles._crossed` forms."""
+    tables = len(job.tables)
+    return sum(
+        tables * (tables + 1) // 2 if a == b else tables**2 for a, b in job.pairs
+    )
+
+
+def _block_effort(job: Shuffles, reach: Sizes) -> Effort:
+    """That of a block's differences, and of `Shuffles._together`."""
+    tables = len(job.tables)
+    tensors = tables + tables * (tables + 1) // 2 * (1 + (job.coin > 1))
+    entries = math.prod(each + 1 for each in reach)
+    in_product = math.prod(2 * each + 1 for each in reach)
+    fold = sum(job.largest)
+    degree = min(sum(reach), fold)
+    bits = degree * (2 + (fold * len(reach) // (degree + 1)).bit_length())
+    differences = tensors * entries * (1000 + sum(reach) * (10 + degree // 60))
+    placings = len(job.folds) * entries * (tables + 2) * _product_nanoseconds(bits)
+    products = _crossings(job) * in_product * _coefficient_nanoseconds(2 * bits)
+    means = len(job.folds) * tensors * _mean_nanoseconds(job, reach)
+    memory = in_product * (300 + 3 * bits // 2) + tensors * entries * 300
+    return Effort(differences + placings + products + means, memory)
+
+
+def _forms_nanoseconds(job: Shuffles, reach: Sizes) -> int:
+    """That of `Shuffles._apart`."""
+    tables = len(job.tables)
+    forms = _crossings(job) + tables * (tables + 1) // 2
+    terms = 2 * sum(reach) + 1
+    if len(job.sizes) > 1:
+        terms = math.prod(2 * each + 1 for each in reach)
+    bits = 2 * min(sum(reach), sum(job.largest)) * sum(job.sizes).bit_length()
+    product = terms * _coefficient_nanoseconds(bits) + 40_000
+    return forms * (product + _mean_nanoseconds(job, reach))
+
+
+def _mean_nanoseconds(job: Shuffles, reach: Sizes) -> int:
+    bits = sum(job.degrees) * sum(job.sizes).bit_length()
+    return 2 * sum(reach) * _product_nanoseconds(bits) + 15_000
+
+
+def _product_nanoseconds(bits: int) -> int:
+    """That of multiplying two of FLINT's numbers."""
+    return 130 + bits * math.isqrt(bits) // 300
+
+
+def _coefficient_nanoseconds(bits: int) -> int:
+    """That of one coefficient in a product of polynomials."""
+    return 330 + 4 * bits // 3
