@@ -23,12 +23,23 @@ Here key_x(n) is the row of statistics that block x adds, and E averages over th
     costs       the order in which blocks are multiplied, and the count of that work
     one_block   a problem of one block, which needs no product
 
+Other losses than mistakes, and given folds, have a product of their own:
+
+    losses          the ways `Losses` and `GivenFolds`
+    loss_digits     the whole numbers from which the losses follow
+    loss_terms      what a block's predictions add to them
+    loss_plan       the axes of the product, and the order of its blocks
+    loss_product    the product
+    loss_costs      the count of its work
+
 Means and covariances need no distribution, and are served for more schemes:
 
     vote_moments        the precision, and the covariances from the raw moments
     moments             the raw moments, under any estimator
     class_moments       its part for fixed class sizes and stratified folds
     bootstrap_moments   the raw moments, beside the bootstrap
+    sample_moments      the moments on a given sample, over all shuffles
+    shuffles            its part for one fold and for two
 
 Under permuted labels each block has a fixed number of examples, so G_x keeps only those
 terms. The first label's count then follows from the others', and no variable counts it.

@@ -87,7 +87,7 @@ class LossCosts:
         blocks = len(self.plan.order)
         inner = np.geomspace(2, max(blocks - 2, 2), _STEPS).round().astype(int)
         counted = sorted({0, 1, *inner.tolist(), blocks - 1} & set(range(blocks)))
-        found = _capped(np.array([self._step(done) for done in counted]))
+        found = _capped(np.array([self._step(done) for done in counted], float))
         return np.array([np.interp(range(blocks), counted, each) for each in found.T])
 
     def _step(self, done: int) -> _Step:

@@ -95,7 +95,7 @@ class LossProduct:
         unit = algebra.full_series(one[:, None, None])
         empty = _Factor(np.zeros((1, width), self.dtype), 0, unit)
         keys, _, series = runner.stepwise(advance, empty, self.shares)
-        masses = algebra.coefficients(series)[:, 0]
+        masses = algebra.coefficients(Series(*series))[:, 0]
         sizes = [stratum.size for stratum in plan.strata]
         totals = [sum(plan.block_sizes)]
         return keys, algebra.probabilities(masses, Fraction(1), sizes, totals)

@@ -2,7 +2,8 @@
 
 1. Events. `shared/events.py` makes each moment a short sum of the chances that two
    tests both give a mistake. This file finds those chances for independent examples,
-   and `class_moments.py` under fixed class sizes.
+   and `class_moments.py` under fixed class sizes. There an event also says the classes
+   of its examples, so other losses only change its coefficient.
 
 2. One block. If the tagged examples fall in the same block, the event's probability is
    a sum over the patterns of the common examples there. `PointLaw` computes it.
@@ -24,8 +25,9 @@ import math
 import operator
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from fractions import Fraction
 from functools import cache, cached_property, reduce
 from itertools import accumulate, product, repeat
 from typing import Any, Final, NamedTuple, TypeAlias
@@ -47,7 +49,6 @@ from exactloo.methods.cells.vote_moments import (
 from exactloo.methods.cells.votes import (
     Pattern,
     by_pattern,
-    check_votes,
     count_vectors,
     margin_cuts,
     pattern_of,
@@ -63,10 +64,12 @@ from exactloo.methods.shared.events import (
     Expansions,
     RoughSize,
     TaggedTest,
-    require_linear,
+    fixed_denominators,
+    table_of,
 )
-from exactloo.methods.shared.polynomials import require_quadratic, variances_in
+from exactloo.methods.shared.polynomials import require_quadratic
 from exactloo.model.request import Request
+from exactloo.model.statistics import Statistic, Term
 from exactloo.runtime.method import Recipe, Refusal
 from exactloo.runtime.prices import Work, as_python
 
@@ -76,6 +79,9 @@ _START_BYTES: Final = 3_000_000
 TestKind: TypeAlias = tuple[int, bool]
 """All that matters of a test when the other test is in another block: the number of its
 own examples, and whether it sees the example that it is tested on."""
+
+Chances: TypeAlias = dict[Event | None, Fraction]
+"""A moment, as the coefficient of each event's chance. None is the sure event."""
 
 
 def _kind(test: TaggedTest) -> TestKind:
@@ -414,17 +420,24 @@ class Subtree(NamedTuple):
     """The weight of each event, with its tagged examples in one of these blocks."""
 
 
-def _check_mistakes(request: Request) -> None:
-    """Refuse all but a vote's mistakes, and the variance of its folds' error rates."""
-    if not any(variances_in(request)):
-        check_votes(request)
-        require_linear(request)
-        return
+def _check_losses(request: Request) -> None:
+    """Refuse all but a vote's mistakes, or losses that follow from those by class."""
     require_votes(request)
     require_quadratic(request)
-    has_losses = any(statistic.table for statistic in request.statistics)
-    if has_losses or any(request.score.tables):
-        raise Refusal("it counts mistakes, and takes no other loss")
+    fixed_denominators(request)
+    for statistic in request.statistics:
+        table = table_of(request, statistic)
+        is_wrong = ~np.eye(len(table), dtype=bool)
+        if np.array_equal(table, is_wrong):
+            continue
+        if not request.sampling.label_sizes:
+            raise Refusal(
+                "it counts mistakes, and needs class_sizes for any other loss"
+            )
+        if any(
+            len(set(row[wrong])) > 1 for row, wrong in zip(table, is_wrong, strict=True)
+        ):
+            raise Refusal("it needs one loss for all the mistakes on a label")
 
 
 class CellMoments(VoteMoments):
@@ -434,7 +447,7 @@ class CellMoments(VoteMoments):
 
     def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
         super().__init__(request, recipe)
-        _check_mistakes(request)
+        _check_losses(request)
         self.ties = ties_of(request)
         self.total = request.population.total
         self.labels = len(request.domain.labels)
@@ -444,18 +457,51 @@ class CellMoments(VoteMoments):
                 "it leaves one vote under fixed class sizes to the other methods"
             )
 
+    def _fixed(self) -> Mapping[Statistic, Fraction]:
+        return fixed_denominators(self.request)
+
     @cached_property
-    def expansions(self) -> dict[Factors, Expansion]:
-        """E[S] and E[S T] for all statistics S and T, as sums over events."""
-        means: dict[Any, Expansion] = {
-            (statistic,): terms for statistic, terms in self.source.means.items()
-        }
-        return means | self.source.products
+    def expansions(self) -> dict[Factors, Chances]:
+        """E[S] and E[S T] for all statistics S and T, as sums of events' chances."""
+        found: dict[Factors, Chances] = {}
+        for statistic, expansion in self.source.means.items():
+            is_square = statistic.term is Term.SQUARED_SCORE
+            factors = (statistic,) * (1 + is_square)
+            found[statistic,] = self._as_mistakes(factors, expansion)
+        for pair, expansion in self.source.products.items():
+            found[pair] = self._as_mistakes(pair, expansion)
+        return found
+
+    def _as_mistakes(self, factors: Factors, expansion: Expansion) -> Chances:
+        """The same sum, in which each test's loss is right + extra * [a mistake]."""
+        if not self.source.by_class:
+            return dict(expansion.items())
+        one, *others = map(self._losses_by_class, factors)
+        chances: Chances = defaultdict(Fraction)
+        for event, coefficient in expansion.items():
+            right, extra = one[event.strata[0]]
+            # A mean has no second factor.
+            other_right, other_extra = others[0][event.strata[-1]] if others else (1, 0)
+            if both := extra * other_extra:
+                chances[event] += coefficient * both
+            if first := extra * other_right:
+                chances[event.alone(event.one)] += coefficient * first
+            if second := right * other_extra:
+                chances[event.alone(event.other)] += coefficient * second
+            if neither := right * other_right:
+                chances[None] += coefficient * neither
+        return chances
+
+    def _losses_by_class(self, statistic: Statistic) -> list[tuple[int, int]]:
+        """`[stratum]`: the loss of a right prediction, and what a mistake adds."""
+        table = table_of(self.request, statistic)
+        labels = (cells[0].label for cells in self.source.strata)
+        return [(table[y, y], table[y, y - 1] - table[y, y]) for y in labels]
 
     @cached_property
     def events(self) -> list[Event]:
         every = (event for terms in self.expansions.values() for event in terms)
-        return list(dict.fromkeys(every))
+        return list(dict.fromkeys(filter(None, every)))
 
     @cached_property
     def pairs(self) -> dict[Event, tuple[TestKind, TestKind]]:
@@ -549,7 +595,8 @@ class CellMoments(VoteMoments):
         for factors, expansion in self.expansions.items():
             total = arb(0) if bits else fmpq()
             for event, coefficient in expansion.items():
-                total += chances[event] * fmpq(*coefficient.as_integer_ratio())
+                chance = chances[event] if event else 1
+                total += chance * fmpq(*coefficient.as_integer_ratio())
             raw[factors] = total
         return raw
 

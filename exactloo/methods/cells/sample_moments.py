@@ -18,7 +18,14 @@ from exactloo.base.column import Array
 from exactloo.methods.cells.shuffles import Block, FoldMoments, Shuffles, effort_of
 from exactloo.methods.cells.vote_moments import START_NANOSECONDS
 from exactloo.methods.cells.votes import by_block, require_votes, ties_of, winning
-from exactloo.methods.shared.events import EVENT_SCOPE, Average, Sizes, folds_of
+from exactloo.methods.shared.events import (
+    EVENT_SCOPE,
+    Average,
+    Sizes,
+    fixed_denominators,
+    folds_of,
+    table_of,
+)
 from exactloo.methods.shared.polynomials import (
     coefficients_of,
     require_quadratic,
@@ -27,7 +34,7 @@ from exactloo.methods.shared.polynomials import (
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample
 from exactloo.model.samplings import Given
-from exactloo.model.schemes import Holdout, LeaveOneOut, LeavePOut, Repeated
+from exactloo.model.schemes import LeaveOneOut, LeavePOut, Repeated
 from exactloo.model.scope import Scope
 from exactloo.model.statistics import ESTIMATES, Examples, Statistic, Term
 from exactloo.runtime.method import DirectMoments, Method, Recipe, Refusal
@@ -52,7 +59,7 @@ class SampleMoments(Method[DirectMoments]):
         assert isinstance(request.source, Sample)
         counts = Counter(map(tuple, by_block(request, request.source.counts)))
         self.blocks = [Block(*each) for each in sorted(counts.items()) if any(each[0])]
-        self.fixed = _fixed_denominators(request)
+        self.fixed = fixed_denominators(request)
         self.estimates = [
             _Estimate(request, self._statistics_of(examples), self.blocks)
             for examples in ESTIMATES[: len(request.estimators)]
@@ -97,7 +104,7 @@ class SampleMoments(Method[DirectMoments]):
     def _training_moments(self, statistics: Sequence[Statistic]) -> tuple[Array, Array]:
         """Only f's coins are random, and each block has its own."""
         request = self.request
-        tables = np.array([_table_of(request, each) for each in statistics])
+        tables = np.array([table_of(request, each) for each in statistics])
         means = np.full(len(tables), Fraction(0))
         covariances = np.outer(means, means)
         for counts, times in self.blocks:
@@ -145,7 +152,7 @@ class _Estimate:
                 if not pair.one_fit:
                     a, b = sorted(map(kinds.index, (pair.first, pair.second)))
                     self.pairs[a, b] = self.pairs.get((a, b), 0) + pair.number
-        flat = [tuple(_table_of(request, each).flat) for each in statistics]
+        flat = [tuple(table_of(request, each).flat) for each in statistics]
         tables = list(dict.fromkeys(flat))
         self.places = list(map(tables.index, flat))
         """`[statistic]`: its table of losses."""
@@ -193,31 +200,3 @@ class _Estimate:
             one_order = np.outer(weights[a], weights[b]) * cross[both]
             products += number * (one_order + one_order.T) / 2
         return means, (products - np.outer(means, means)) / self.runs
-
-
-def _table_of(request: Request, statistic: Statistic) -> Array:
-    """`[label, prediction]`: the losses that a statistic adds up."""
-    if statistic.is_of_folds:
-        statistic = Statistic(statistic.examples, table=request.score.tables[0])
-    labels = np.arange(len(request.domain.labels))
-    return statistic.loss(labels[:, None], labels).astype(object)
-
-
-def _fixed_denominators(request: Request) -> dict[Statistic, Fraction]:
-    """The denominators of a score that is a ratio, which no shuffle may change.
-
-    That is so if it counts labels, and each row is tested as often as any other.
-    """
-    if request.score.is_linear:
-        return {}
-    tables = {ratio.denominator for ratio in request.score.ratios} - {None}
-    counts_labels = all(len(set(row)) == 1 for table in tables for row in table or ())
-    is_pooled = not any(statistic.is_of_folds for statistic in request.statistics)
-    if not (counts_labels and is_pooled) or request.scheme_of(Holdout):
-        raise Refusal("it takes no score whose denominator may depend on the shuffle")
-    sizes = np.array(request.sampling.label_sizes, object)
-    return {
-        statistic: Fraction(sizes @ _table_of(request, statistic)[:, 0], request.m)
-        for statistic in request.statistics
-        if statistic.table in tables
-    }

@@ -7,7 +7,7 @@ quicker than the next precision, they take its place.
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -69,6 +69,10 @@ class VoteMoments(Method[DirectMoments]):
     def _offsets(self) -> Any:
         """`[statistic]`: the constant that `_raw_moments` leaves out."""
         return 0
+
+    def _fixed(self) -> Mapping[Statistic, Fraction]:
+        """The statistics that have the same value on every sample."""
+        return {}
 
     @cached_property
     def blocks(self) -> list[Sequence[int]]:
@@ -147,7 +151,8 @@ class VoteMoments(Method[DirectMoments]):
             # variance is exactly 0.
             true = statistics.index(TRUE_ERROR)
             covariances[true] = covariances[:, true] = arb(0) if bits else fmpq(0)
-        constants, slopes, squares = map(_as_flint, coefficients_of(self.request))
+        coefficients = coefficients_of(self.request, self._fixed())
+        constants, slopes, squares = map(_as_flint, coefficients)
         means = means + self._offsets()
         mean_squares = covariances.diagonal() + means * means
         means = constants + slopes @ means + squares @ mean_squares

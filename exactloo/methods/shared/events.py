@@ -29,6 +29,9 @@ from functools import cached_property
 from itertools import combinations_with_replacement, product
 from typing import Any, ClassVar, Final, NamedTuple, TypeAlias
 
+import numpy as np
+
+from exactloo.base.column import Array
 from exactloo.base.counting import compositions, power
 from exactloo.methods.shared.allocations import allocations
 from exactloo.methods.shared.strata import mixes_class_sizes, parts_of
@@ -446,6 +449,42 @@ def require_linear(request: Request) -> None:
     joins_learners = any(len(each.learners) > 1 for each in request.statistics)
     if not is_linear or joins_learners or not quantities:
         raise Refusal("it needs quantities that are linear in each learner's losses")
+
+
+def table_of(request: Request, statistic: Statistic) -> Array:
+    """`[label, prediction]`: the losses that a statistic adds up.
+
+    A statistic of folds must be of a score that is a mean loss.
+    """
+    if statistic.is_of_folds:
+        statistic = Statistic(statistic.examples, table=request.score.tables[0])
+    labels = np.arange(len(request.domain.labels))
+    return statistic.loss(labels[:, None], labels).astype(object)
+
+
+def fixed_denominators(request: Request) -> dict[Statistic, Fraction]:
+    """The denominators of a score that is a ratio. Raises `Refusal` if any may vary.
+
+    One is fixed if it counts labels, the class sizes are fixed, and each example is
+    tested as often as any other. The score is then linear in the other statistics.
+    """
+    if request.score.is_linear:
+        return {}
+    tables = {ratio.denominator for ratio in request.score.ratios} - {None}
+    counts_labels = all(len(set(row)) == 1 for table in tables for row in table or ())
+    is_pooled = not any(statistic.is_of_folds for statistic in request.statistics)
+    sizes = request.sampling.label_sizes
+    if not (counts_labels and is_pooled and sizes) or request.scheme_of(Holdout):
+        raise Refusal("it takes no score whose denominator may vary")
+    fixed = {}
+    for statistic in request.statistics:
+        if statistic.table in tables:
+            counts = np.array([sizes], object)
+            if statistic.examples is Examples.POPULATION:
+                counts = np.array(request.population.weights, object)
+            total = statistic.expected_losses(counts)[:, 0].sum()
+            fixed[statistic] = Fraction(total, counts.sum())
+    return fixed
 
 
 class Expansions:
