@@ -219,6 +219,11 @@ def test_bad_requests(source, arguments, cause):
         xl.distribution(source, HISTOGRAM, **arguments)
 
 
+def test_select_takes_no_split():
+    with pytest.raises(xl.ExactlooError, match="by cannot be 'split'"):
+        xl.Select([HISTOGRAM, xl.Majority()], by="split")
+
+
 def test_one_class_that_is_too_small():
     sample = xl.Sample.from_data(X, ["rare"] * 2 + ["usual"] * 10)
     with pytest.raises(xl.ExactlooError, match="'rare' has only 2 rows"):

@@ -95,15 +95,17 @@ def _with_objects(command: Command) -> Command:
         learner: tuple[str, ...],
         sample: bool = False,
         permuted: bool = False,
+        cv: int | str | None = None,
         groups: str | None = None,
         **others: Any,
     ) -> Any:
         from exactloo.studies.names import pair_named, sample_named
 
         arguments = reading.taken_from(others)
-        cv = others.get("cv")
         if isinstance(cv, str):
             arguments["folds"] = cv
+        elif cv is not None:
+            others["cv"] = cv
         if groups is not None:
             arguments["groups"] = groups
         if others.get("of") == ():

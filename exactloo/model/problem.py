@@ -26,6 +26,8 @@ _SHOWN = 20
 """Points, in a text view."""
 _NAMED = 8
 """Points or labels, in a summary."""
+_MOST_NAMED_CHARACTERS = 160
+"""Longer names are not listed there: a few rows of real data would fill a screen."""
 
 
 Table: TypeAlias = Sequence[Sequence[int]]
@@ -406,6 +408,8 @@ def _named(names: tuple[Hashable, ...], noun: str) -> str:
     shown = list(map(str, names[:_NAMED]))
     if len(names) > _NAMED:
         shown.append("...")
+    if sum(map(len, shown)) > _MOST_NAMED_CHARACTERS:
+        return number
     return f"{number} ({', '.join(shown)})"
 
 

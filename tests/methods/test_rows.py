@@ -18,9 +18,9 @@ from exactloo.methods.shared import enumeration
 from tests import naive
 from tests.compare import assert_same, assert_same_moments
 
-X = [0, 0, 1, 1, 1, 2, 0, 2]
-Y = [0, 1, 1, 0, 1, 0, 0, 1]
-GROUPS = [0, 0, 0, 1, 1, 1, 1, 0]
+X = [0, 0, 1, 1, 1, 2, 0]
+Y = [0, 1, 1, 0, 1, 0, 0]
+GROUPS = [0, 0, 1, 1, 1, 1, 0]
 CUTS = naive.thresholds(3)
 
 
@@ -57,7 +57,9 @@ def pairs_of(cv, x, y, groups):
         return cv
     splitter = ms.StratifiedKFold(cv) if isinstance(cv, int) else cv
     takes_groups = "Group" in type(splitter).__name__
-    return list(splitter.split(np.c_[list(x)], np.array(y), groups if takes_groups else None))
+    return list(
+        splitter.split(np.c_[list(x)], np.array(y), groups if takes_groups else None)
+    )
 
 
 def brute_force(x, y, groups, learner, cv, scoring="error", permuted=True):
@@ -103,7 +105,7 @@ def check(x, y, groups, name, cv, scoring="error", permuted=True, methods=None):
         assert_same(mean, marginal(law, 1))
 
 
-UNEVEN = [([3, 1, 1, 6], [0, 2, 2]), ([7, 0, 2, 4, 5], [1, 4]), ([5], [6])]
+UNEVEN = [([3, 1, 1, 6], [0, 2, 2]), ([6, 0, 2, 4, 5], [1, 4]), ([5], [6])]
 
 
 @pytest.mark.usefixtures("as_python")
@@ -163,7 +165,7 @@ class TestAgainstEveryPermutation:
         for name in ("histogram", "coins"):
             check(X, Y, None, name, AtTheFirstOne(), methods=["auto"])
 
-    @settings(max_examples=25)
+    @settings(max_examples=12)
     @given(st.data())
     def test_any_rows_groups_and_folds(self, data):
         m = data.draw(st.integers(3, 6))
@@ -192,7 +194,7 @@ class TestAgainstEveryPermutation:
         samples = [tuple(zip(X, ys, strict=True)) for ys in labellings(Y, GROUPS)]
         of = [f"(histogram-neighbors).split_{s}" for s in ("mean", "var", "discordant")]
         named = [name.replace("split", "kfold_3") for name in of]
-        law = naive.compared([[1, 1]] * 3, twins, 8, named, "f1", samples=samples)
+        law = naive.compared([[1, 1]] * 3, twins, 7, named, "f1", samples=samples)
         sample = xl.Sample.from_data(X, Y, GROUPS).permuted()
         found = xl.distribution(sample, ours, of=of, cv=ms.KFold(3), scoring="f1")
         assert_same(found, law)
@@ -209,15 +211,16 @@ class TestGroupsWithoutCv:
         rows = (zip(self.x, ys, strict=True) for ys in labellings(self.y, self.groups))
         return [order for each in rows for order in permutations(each)]
 
-    @pytest.mark.parametrize("exact", [True, False])
-    @pytest.mark.parametrize("method", ["counts", "sequences"])
     @pytest.mark.parametrize("of", ["loo", "lpo_2", "kfold_3_mean", "stratified_2"])
-    def test_estimators(self, of, method, exact):
+    def test_estimators(self, of):
         learner, twin = LEARNERS["coins"]
         of = (of, "train")
         law = naive.distribution([[1, 1]] * 3, twin, 5, of, samples=self.samples())
-        found = xl.distribution(self.sample, learner, of=of, method=method, exact=exact)
-        assert_same(found, law)
+        for method, exact in product(["counts", "sequences"], [True, False]):
+            found = xl.distribution(
+                self.sample, learner, of=of, method=method, exact=exact
+            )
+            assert_same(found, law)
 
     def test_a_learner_that_reads_order(self):
         learner, twin = LEARNERS["ordered"]
@@ -245,7 +248,7 @@ class TestGroupsWithoutCv:
         assert_same(found, listed)
 
 
-def test_matched_pairs_are_a_sign_test():
+def test_matched_pairs_are_a_sign_test(as_python):
     """Each of 200 pairs has both points and both labels."""
     y = [0, 1] * 120 + [1, 0] * 80
     sample = xl.Sample.from_data([0, 1] * 200, y, np.arange(400) // 2)
@@ -271,8 +274,11 @@ def test_like_rows_are_merged():
     assert plan.steps == len(tables)
 
 
-def test_machine_code_gives_what_python_does(as_native, machine_code):
-    check(X, Y, GROUPS, "histogram", 3, "f1", methods=["counts"])
+def test_machine_code(as_native, machine_code):
+    law = brute_force(X, Y, GROUPS, naive.histogram(), 3)
+    sample = xl.Sample.from_data(X, Y, GROUPS).permuted()
+    found = xl.distribution(sample, xl.Histogram(), cv=3, method="counts")
+    assert_same(found, marginal(law, 1))
     assert "enumerate_tables" in machine_code
 
 

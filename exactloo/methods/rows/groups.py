@@ -19,7 +19,7 @@ from exactloo.base.column import Array
 from exactloo.base.spelling import spelt
 from exactloo.jit.compiling import compiled
 from exactloo.methods.counts import Counts
-from exactloo.methods.repeated import RepeatedCounts
+from exactloo.methods.repeated import RepeatedMoments
 from exactloo.methods.shared.enumeration import ArgumentMaker, Size, Workspace
 from exactloo.methods.shared.visitors import Visitor
 from exactloo.methods.tagged import Tagged
@@ -93,7 +93,7 @@ def can_list(sampling: PermutedInGroups) -> bool:
 
 class GroupedCounts(Counts):
     kernel_name = "grouped counts"
-    kernel = enumerate_listed
+    kernel = enumerate_listed  # type: ignore[assignment]
     scope = Counts.scope._replace(samplings={PermutedInGroups})
 
     def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
@@ -127,7 +127,8 @@ class GroupedCounts(Counts):
 
     @property
     def patience(self) -> int:
-        return max(prices.PATIENCE, super(Counts, self).patience)
+        """Not that of `Counts`, which would cost `sequences` beside it."""
+        return super(Counts, self).patience
 
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
         tables = self._listed(arithmetic)
@@ -176,6 +177,7 @@ class TaggedGroupedCounts(Tagged, GroupedCounts):
     scope = GroupedCounts.scope.adding(Bootstrap)
 
 
-class RepeatedGroupedCounts(RepeatedCounts):
-    scope = RepeatedCounts.scope._replace(samplings={PermutedInGroups})
+class RepeatedGroupedCounts(RepeatedMoments):
+    name = "counts"
+    scope = RepeatedMoments.scope._replace(samplings={PermutedInGroups})
     tagged = TaggedGroupedCounts

@@ -129,7 +129,7 @@ class _OverTables(Enumeration):
     @cached_property
     def groups(self) -> Array:
         """`[row]`: the labels are permuted among the rows that share this number."""
-        if not self.request.sampling.source.is_permuted:
+        if isinstance(self.request.sampling, InOrder):
             return np.asarray(np.unique(self.rows.ys, return_inverse=True)[1])
         if self.rows.groups is None:
             return np.zeros_like(self.rows.ys)

@@ -33,6 +33,7 @@ from exactloo.model.schemes import (
     KFold,
     LeavePOut,
     Repeated,
+    Split,
     checked_fits,
     stratify,
 )
@@ -191,6 +192,11 @@ def _scheme_of(by: object) -> HeldOut | None:
     if isinstance(scheme, Repeated):
         raise ExactlooError(
             f"by must not shuffle, since Select is deterministic, but is {by!r}"
+        )
+    if isinstance(scheme, Split):
+        raise ExactlooError(
+            f"by cannot be {by!r}, since cv splits the whole sample, and Select each "
+            "training set; 'stratified_5_mean' has the folds of cv=5"
         )
     if summary and isinstance(scheme, KFold):
         return replace(scheme, mean=True)
