@@ -3,7 +3,7 @@
 import statistics
 from collections import Counter
 from fractions import Fraction
-from itertools import permutations, product
+from itertools import chain, permutations, product
 from math import comb, prod
 
 import numpy as np
@@ -48,7 +48,7 @@ def labellings(y, groups=None):
     members = [[i for i, g in enumerate(groups) if g == each] for each in set(groups)]
     orders = [set(permutations(y[i] for i in rows)) for rows in members]
     for dealt in product(*orders):
-        label_of = dict(zip(sum(members, []), sum(dealt, ()), strict=True))
+        label_of = dict(zip(chain(*members), chain(*dealt), strict=True))
         yield [label_of[i] for i in range(len(y))]
 
 

@@ -58,6 +58,7 @@ from exactloo.methods.shared.visitors import LooVisitor, RuleFitter, WithoutLoo
 from exactloo.model.learners.learner import Listed, OrderedSample
 from exactloo.model.request import Request
 from exactloo.model.samplings import (
+    InOrder,
     OnRows,
     PermutedInGroups,
 )
@@ -201,10 +202,9 @@ class _OverTables(Enumeration):
             matrices = power(1 + in_fold // 2, len(request.domain.labels))
             terms = min(keys, power(matrices, folds - 1))
             return _TERM_NANOSECONDS * matrices * (tosses + matrices * folds + terms)
-        is_weighted = self.scheme.total_weight(request.m) > self.scheme.test_count(
-            request.m
-        )
-        weights = len(self.scheme.fold_sizes(request.m)) if is_weighted else 1
+        weights = 1  # How many different weights the folds have.
+        if self.scheme.total_weight(request.m) > self.scheme.test_count(request.m):
+            weights = len(self.scheme.fold_sizes(request.m))
         terms = min(keys, power(1 + tosses // weights, weights))
         return _TERM_NANOSECONDS * tosses * terms
 
