@@ -5,6 +5,7 @@ from typing import Final
 
 from exactloo.jit.first_use import Compilation
 from exactloo.methods.cells.blocks import Blocks
+from exactloo.methods.cells.kfold.method import KFoldLaw
 from exactloo.methods.cells.losses import GivenFolds
 from exactloo.model.request import Request
 from exactloo.model.samplings import PermutedInOrder
@@ -19,7 +20,7 @@ WAYS: Final[Mapping[type, type[Method[Rows]]]] = {
     LeaveOneOut: Blocks,
     Change: Blocks,
     Folds: GivenFolds,
-    KFold: GivenFolds,
+    KFold: KFoldLaw,
 }
 """The way to each scheme. A way is a method with the name "cells", and with its own
 `scope` and `kernel_name`. It refuses whatever else it was not written for."""
