@@ -67,7 +67,7 @@ def in_draws(
     for itself.
     """
     value = to_fraction(observed, "observed")
-    reach = _rounding(observed) + _FLOAT_NOISE * max(abs(value), 1)
+    reach = _rounding(observed) + _FLOAT_NOISE * max(abs(value), Fraction(1))
     columns = [tally.values for tally in tallies]
     denominator = columns[0].denominator
     has_unit = (

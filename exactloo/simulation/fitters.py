@@ -151,6 +151,7 @@ def squaring_form(spec: LearnerSpec, shape: tuple[int, int]) -> Squaring | None:
 
 def fits_of(scheme: HeldOut, m: int, labels: int, points: int = 0) -> Fits:
     """An estimator's fits. Each predicts its fold, or else this many points."""
+    scheme.total_weight(m)  # Refuses a scheme that tests nothing.
     number = scheme.fit_count(m)
     tests = scheme.test_count(m)
     trained = min(scheme.training_sizes(m))
@@ -320,7 +321,8 @@ class _Selection(Fitter):
         else:
             chosen = picked(chosen, folds.fold_of_place)
         answers = [part.answers(questions, compiled, halt) for part in self.parts]
-        return np.take_along_axis(np.stack(answers), chosen[None], axis=0)[0]
+        taken: Array = np.take_along_axis(np.stack(answers), chosen[None], axis=0)[0]
+        return taken
 
     def _choices(self, training: OrderedSample, compiled: bool, halt: Array) -> Array:
         """`[training set]`: the first part with the least error on it."""
@@ -340,7 +342,7 @@ class _Selection(Fitter):
         mistakes = []
         for part in self.parts:
             predicted = part.answers(Questions(training, folds), compiled, halt)
-            mistakes.append(folds.weighted_sum(np.int64(predicted != labels)))
+            mistakes.append(folds.weighted_sum((predicted != labels).astype(np.int64)))
         choices[is_enough] = np.argmin(mistakes, axis=0)
         return choices
 

@@ -127,5 +127,5 @@ def _pseudo_inverse(gram: Any) -> tuple[Any, Any]:
     rows = gram.tolist()
     basis = fmpq_mat([rows[j] for j in pivots])
     core = (basis * gram * basis.transpose()).inv()
-    inverse = (basis.transpose() * core * basis).numer_denom()
-    return inverse
+    numerators, denominator = (basis.transpose() * core * basis).numer_denom()
+    return numerators, denominator

@@ -21,10 +21,9 @@ class Neighborhoods:
 
     def steps(self, fits: Fits, typical: Array) -> float:
         """A prediction reads the points out to its k-th example twice."""
-        points, labels = typical.shape
-        some = self.nearest[:: -(-points // _POINTS_TRIED)]
+        some = self.nearest[:: 1 + len(typical) // _POINTS_TRIED]
         voters = typical.sum(axis=1)[some[:, :, 0]].cumsum(axis=1)
         may_end = (voters > self.k) & (some[:, :, 1] == 1)
         may_end[:, -1] = True
         reach = float(may_end.argmax(axis=1).mean()) + 1
-        return fits.asked * (10 + 2 * labels * reach)
+        return fits.asked * (10 + 2 * fits.labels * reach)

@@ -66,7 +66,7 @@ class GrownTrees:
         levels = 2 + queries.bit_length()
         return _Grower(
             _Features(self.ranks, self._order, self.digits),
-            _Cells(*(scratch(cells) for _ in range(4)), scratch(points + 1)),
+            _Cells.for_at_most(cells, points),
             _Path(scratch(levels, features, cells + 1), *scratch(4, levels)),
             _Candidates.for_at_most(features * cells, labels),
             _Queries(*scratch(4, queries)),
@@ -128,6 +128,11 @@ class _Cells(NamedTuple):
     firsts: Array
     """`[point]`: its first cell."""
 
+    @classmethod
+    def for_at_most(cls, cells: int, points: int) -> "_Cells":
+        xs, ys, sizes, is_kept = scratch(4, cells)
+        return cls(xs, ys, sizes, is_kept, scratch(points + 1))
+
 
 class _Path(NamedTuple):
     """The nodes that still have queries to send down. Level 0 has the whole sample."""
@@ -164,8 +169,12 @@ class _Candidates(NamedTuple):
     @classmethod
     def for_at_most(cls, cuts: int, labels: int) -> "_Candidates":
         return cls(
-            scratch(cuts, dtype=float),
-            *scratch(5, cuts),
+            merits=scratch(cuts, dtype=float),
+            features=scratch(cuts),
+            places=scratch(cuts),
+            ranks=scratch(cuts),
+            sizes=scratch(cuts),
+            shortlist=scratch(cuts),
             squares=scratch(cuts, 2),
             votes=scratch(cuts, labels),
             passed=scratch(labels),
