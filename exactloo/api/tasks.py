@@ -229,6 +229,10 @@ class MomentsTask(Task[Moments]):
 
     result_kind = "moments"
 
+    def __init__(self, request: Request, asked: str = "auto") -> None:
+        _check_not_drawn(request)
+        super().__init__(request, asked)
+
     @classmethod
     def if_any(cls, request: Request, asked: str = "auto") -> Self | None:
         """The task, or None if these moments need the distribution."""
