@@ -16,7 +16,7 @@ from decimal import Decimal
 from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Final, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -31,6 +31,9 @@ from exactloo.model.learners.vectors import Vectors, check_rows
 from exactloo.model.problem import Domain
 
 Value = TypeVar("Value")
+
+_MANY_FLOATS: Final = 64
+"""From this many on, a column's floats are screened together."""
 
 
 def given_numbers(features: Any, name: str = "features") -> Vectors:
@@ -175,11 +178,38 @@ def _are_numbers(names: Iterable[Hashable]) -> bool:
 
 
 def _numbers(names: Sequence[Hashable]) -> list[Fraction]:
-    number_of = {
-        name: to_fraction(name, "a point that is used as a feature")
-        for name in dict.fromkeys(names)
-    }
+    different = list(dict.fromkeys(names))
+    number_of: dict[Hashable, Fraction] = {}
+    floats = [name for name in different if type(name) is float]
+    if len(floats) >= _MANY_FLOATS:
+        number_of = {value: Fraction(value) for value in _plainly_binary(floats)}
+    for name in different:
+        if name not in number_of:
+            number_of[name] = to_fraction(name, "a point that is used as a feature")
     return [number_of[name] for name in names]
+
+
+def _plainly_binary(floats: list[float]) -> list[float]:
+    """Most of the floats that `to_fraction` takes as they are, found far more quickly.
+
+    Those are no decimal of 12 digits, and no p / q with q up to a million. Below 2^11,
+    such a fraction is within 1 / (2 q^2) of its float, and so is a convergent of it.
+    """
+    values = np.array([value for value in floats if float(f"{value:.12g}") != value])
+    # Without its whole part, each of these is a multiple of 2^-62.
+    values = values[(abs(values) >= 2.0**-10) & (abs(values) < 2.0**11)]
+    divisor = np.ldexp(abs(values) % 1, 62).astype(np.int64)
+    dividend = np.full(len(values), 2**62)
+    q = np.ones(len(values))
+    earlier_q = np.zeros(len(values))
+    is_simple = np.zeros(len(values), bool)
+    while (is_open := (q <= 10**6) & ~is_simple).any():
+        is_simple |= is_open & ((np.rint(values * q) / q == values) | (divisor == 0))
+        term, rest = np.divmod(dividend, np.maximum(divisor, 1))
+        dividend, divisor = divisor, rest
+        q, earlier_q = np.where(is_open, term * q + earlier_q, q), q
+    binary: list[float] = values[~is_simple].tolist()
+    return binary
 
 
 def _increase(values: Sequence[Fraction]) -> bool:

@@ -5,13 +5,15 @@ from datetime import date
 from decimal import Decimal
 from fractions import Fraction
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
 
 import exactloo as xl
-from exactloo.model.learners.features import features_of
+from exactloo.base.exact import to_fraction
+from exactloo.model.learners.features import _numbers, _plainly_binary, features_of
 from tests import naive
 from tests.compare import assert_same
 
@@ -202,3 +204,15 @@ def test_an_infinite_point():
         xl.ExactlooError, match="used as a feature must be a finite number"
     ):
         xl.distribution(on([0, float("inf")]), xl.Tree(), 1)
+
+
+def test_many_floats_mean_what_each_does_alone():
+    rng = np.random.default_rng(0)
+    scales = 10.0 ** rng.integers(-5, 6, 2000)
+    measured = rng.normal(size=2000) * scales
+    bottoms = rng.integers(1, 1_200_000, 2000)
+    ratios = np.rint(measured * bottoms) / bottoms
+    nearly = np.nextafter(ratios, 0)
+    values = np.concatenate([measured, measured.round(6), ratios, nearly]).tolist()
+    assert _numbers(values) == [to_fraction(value, "a float") for value in values]
+    assert len(_plainly_binary(values)) > 2000
