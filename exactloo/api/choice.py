@@ -20,6 +20,7 @@ from exactloo.methods.margins.method import Margins
 from exactloo.methods.repeated import RepeatedCounts, RepeatedSequences
 from exactloo.methods.rows.groups import (
     GroupedCounts,
+    GroupedFunctionCounts,
     RepeatedGroupedCounts,
     TaggedGroupedCounts,
     can_list,
@@ -149,7 +150,9 @@ def _offered(request: Request, device: str) -> tuple[_RowKinds, str]:
     if device == "cuda":
         return [CudaCounts], "it does not run on a GPU"
     if isinstance(request, FunctionRequest):
-        return [FunctionCounts], "it knows nothing of a user's function"
+        is_grouped = isinstance(request.sampling, PermutedInGroups)
+        counts = GroupedFunctionCounts if is_grouped else FunctionCounts
+        return [counts], "it knows nothing of a user's function"
     if isinstance(request.sampling, OnRows) and not request.spec.squared:
         return _on_rows(request), "it keeps neither the order of rows nor their groups"
     if request.scheme_of(Bootstrap):

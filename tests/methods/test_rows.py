@@ -180,7 +180,7 @@ class TestAgainstEveryPermutation:
     @pytest.mark.parametrize("name", ["coins", "ordered"])
     def test_beside_loo_and_train(self, name):
         learner, twin = LEARNERS[name]
-        x, y = X[2:], Y[2:]
+        x, y = X[1:], Y[1:]
         samples = [tuple(zip(x, ys, strict=True)) for ys in labellings(y)]
         of = ("kfold_2", "loo", "train")
         law = naive.distribution([[1, 1]] * 3, twin, 6, of, samples=samples)
@@ -235,6 +235,12 @@ class TestGroupsWithoutCv:
             one = xl.distribution(xl.Sample.from_data(self.x, ys), learner, of="b632")
             law[one.mean()] += Fraction(1, len(every))
         assert_same(xl.distribution(self.sample, learner, of="b632"), law)
+
+    def test_a_function_of_the_counts(self):
+        every = list(labellings(self.y, self.groups))
+        ones = Counter(ys[0] + ys[3] for ys in every)
+        law = {count: Fraction(ways, len(every)) for count, ways in ones.items()}
+        assert_same(xl.statistic(self.sample, lambda counts: counts[0, 1]), law)
 
     def test_a_repeated_estimator(self):
         one = xl.distribution(self.sample, xl.Histogram(), of="kfold_2")

@@ -9,16 +9,18 @@ What they add up is therefore multiplied by the ratio of the two chances.
 """
 
 import math
-from fractions import Fraction
+import operator
 from functools import cached_property
 from typing import Any, Final, NamedTuple
 
 from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
+from exactloo.base.exact import reduced
 from exactloo.base.spelling import spelt
 from exactloo.jit.compiling import compiled
 from exactloo.methods.counts import Counts
+from exactloo.methods.function import FunctionCounts
 from exactloo.methods.repeated import RepeatedMoments
 from exactloo.methods.shared.enumeration import ArgumentMaker, Size, Workspace
 from exactloo.methods.shared.visitors import Visitor
@@ -47,7 +49,7 @@ class ListedTables(NamedTuple):
     """`[table, point, label]`."""
     masses: Masses
     ratios: Masses
-    """`[table]`: its chance, divided by its mass."""
+    """`[table]`: its chance, divided by its mass. Only visitors for folds read it."""
 
 
 class Reweighing(NamedTuple):
@@ -136,8 +138,10 @@ class GroupedCounts(Counts):
 
         def arguments(workspace: Workspace) -> tuple[Any, ...]:
             ratio = arithmetic.empty(1)
-            reweighing = Reweighing(workspace.recorder.accumulator, ratio)
-            recorder = workspace.recorder._replace(accumulator=reweighing)
+            recorder = workspace.recorder
+            if self.visits.has_folds:
+                reweighing = Reweighing(recorder.accumulator, ratio)
+                recorder = recorder._replace(accumulator=reweighing)
             visitor = make_visitor(workspace._replace(recorder=recorder))
             return (
                 tables,
@@ -156,25 +160,28 @@ class GroupedCounts(Counts):
     def _listed(self, arithmetic: Arithmetic) -> ListedTables:
         counts, ways = self.sampling.tables
         labellings = sum(ways)
-        ratios = [Fraction(way, labellings) for way in ways]
-        masses = [Fraction(1)] * len(ratios)
-        if self.visits.has_folds:
-            orders = multinomial(self.sampling.label_sizes)
-            masses = [
-                Fraction(math.prod(map(multinomial, table)), orders)
-                for table in counts.tolist()
-            ]
-            ratios = [
-                chance / mass for chance, mass in zip(ratios, masses, strict=True)
-            ]
+        chances = [reduced(way, labellings) for way in ways]
+        if not self.visits.has_folds:
+            masses = arithmetic.constants(chances)
+            return ListedTables(counts, masses, masses)
+        orders = multinomial(self.sampling.label_sizes)
+        ungrouped = [
+            reduced(math.prod(map(multinomial, table)), orders)
+            for table in counts.tolist()
+        ]
+        ratios = list(map(operator.truediv, chances, ungrouped))
         return ListedTables(
-            counts, arithmetic.constants(masses), arithmetic.constants(ratios)
+            counts, arithmetic.constants(ungrouped), arithmetic.constants(ratios)
         )
 
 
 class TaggedGroupedCounts(Tagged, GroupedCounts):
     kernel_name = "tagged grouped counts"
     scope = GroupedCounts.scope.adding(Bootstrap)
+
+
+class GroupedFunctionCounts(FunctionCounts, GroupedCounts):
+    kernel_name = "grouped counts of a function"
 
 
 class RepeatedGroupedCounts(RepeatedMoments):
