@@ -85,6 +85,8 @@ _ROW_NANOSECONDS: Final = 1500
 """Sorting one row into its kind, and setting that up, in Python."""
 _TERM_NANOSECONDS: Final = 4
 """One term of the law of a sample's coins, in one toss."""
+_ASKED_NANOSECONDS: Final = 100_000
+"""Turning one of a splitter's answers into a fit, and listing that."""
 _LISTED_NANOSECONDS: Final = 10
 """Listing one piece of one fit, in NumPy."""
 
@@ -214,7 +216,8 @@ class _OverTables(Enumeration):
         nanoseconds += _ROW_NANOSECONDS * len(self.tables.sizes)
         nanoseconds += _LISTED_NANOSECONDS * (trained + tested)
         if isinstance(self.scheme, Splitter):
-            nanoseconds += self.ranks * self.scheme.nanoseconds
+            listing = _ASKED_NANOSECONDS * len(self.scheme.sizes)
+            nanoseconds += self.ranks * (self.scheme.nanoseconds + listing)
         return super().work().plus(nanoseconds)
 
     # The kernel's arguments.
