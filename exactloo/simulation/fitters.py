@@ -54,6 +54,9 @@ _FEW: Final = 16
 """Up to this many points, a rule is quick as it is. So is one that reads the order of
 up to this many examples."""
 
+_HOPELESS: Final = 2**62
+"""Examples or fits. No form makes such a job possible, and floats may not hold it."""
+
 _BATCH_EXAMPLES: Final = 2**16
 """In the training sets on which a `Select` chooses at once."""
 
@@ -117,6 +120,8 @@ def fitter_for(
     examples = max(fits.examples for fits in load)
     if shape[0] <= _FEW and not (spec.ordered and examples > _FEW):
         return plain
+    if max(map(max, load)) > _HOPELESS:
+        return plain
     form = spec.by_rows
     if isinstance(form, Batched):
         return _InBatches(spec, form)
@@ -146,6 +151,7 @@ def squaring_form(spec: LearnerSpec, shape: tuple[int, int]) -> Squaring | None:
 
 def fits_of(scheme: HeldOut, m: int, labels: int, points: int = 0) -> Fits:
     """An estimator's fits. Each predicts its fold, or else this many points."""
+    scheme.total_weight(m)  # Refuses a scheme that tests nothing.
     number = scheme.fit_count(m)
     tests = scheme.test_count(m)
     trained = min(scheme.training_sizes(m))
@@ -315,7 +321,8 @@ class _Selection(Fitter):
         else:
             chosen = picked(chosen, folds.fold_of_place)
         answers = [part.answers(questions, compiled, halt) for part in self.parts]
-        return np.take_along_axis(np.stack(answers), chosen[None], axis=0)[0]
+        taken: Array = np.take_along_axis(np.stack(answers), chosen[None], axis=0)[0]
+        return taken
 
     def _choices(self, training: OrderedSample, compiled: bool, halt: Array) -> Array:
         """`[training set]`: the first part with the least error on it."""
@@ -335,7 +342,7 @@ class _Selection(Fitter):
         mistakes = []
         for part in self.parts:
             predicted = part.answers(Questions(training, folds), compiled, halt)
-            mistakes.append(folds.weighted_sum(np.int64(predicted != labels)))
+            mistakes.append(folds.weighted_sum((predicted != labels).astype(np.int64)))
         choices[is_enough] = np.argmin(mistakes, axis=0)
         return choices
 
