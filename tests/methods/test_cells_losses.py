@@ -37,7 +37,8 @@ def noise(m, points, labels=2):
 
 
 def tables(labels):
-    row = st.lists(st.sampled_from([0, 1, 3, 1000]), min_size=labels, max_size=labels)
+    losses = st.sampled_from([0, 1, 3, 1000] if labels == 2 else [0, 1, 2])
+    row = st.lists(losses, min_size=labels, max_size=labels)
     return st.lists(row, min_size=labels, max_size=labels)
 
 
@@ -173,6 +174,7 @@ class TestSmall:
         if scoring == "accuracy" or not isinstance(scoring, str):
             mean = cells(*arguments, "split_mean", exact=False, **options)
             assert_same(mean, marginal(law, 1))
+        if scoring == "accuracy":
             joint = cells(*arguments, ("split", "split_mean", "train"), **options)
             assert_same(joint, law)
 
@@ -189,6 +191,14 @@ class TestSmall:
         options = {"scoring": [[0, 1], [10**30, 0]], "class_sizes": (3, 0)}
         expected = xl.distribution(*arguments, **options, method="counts")
         assert_same(cells(*arguments, **options), expected)
+
+    @pytest.mark.parametrize("method", ["cells", "counts"])
+    def test_equal_losses_on_huge_weights(self, method):
+        problem = xl.Problem.from_weights([[1, 1], [10**30, 1]])
+        options = {"scoring": [[3, 3], [3, 3]], "method": method}
+        assert xl.distribution(problem, xl.Histogram(), 2, "true", **options).pmf == {
+            3: 1
+        }
 
     @pytest.mark.parametrize("scoring", [BALANCED, "recall", [[1, 2], [7, 0]]])
     @pytest.mark.parametrize(

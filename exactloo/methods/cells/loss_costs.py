@@ -13,7 +13,7 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.counting import COUNTLESS, compositions
+from exactloo.base.counting import COUNTLESS, compositions, power
 from exactloo.methods.cells.costs import count_sums
 from exactloo.methods.cells.loss_plan import LossPlan
 from exactloo.methods.shared.sizes import coin_outcomes, denominator_bits
@@ -209,10 +209,10 @@ class LossCosts:
             # Short tables are made in floats.
             units[prices.POISSON_TERM] = labels * blocks * average * (average > 128)
         keys, columns = self.sizes.shape(blocks)
-        outcomes = int(keys * columns)
-        if not plan.partition:
-            samples = compositions(request.m, len(request.cells))
-            outcomes = min(outcomes, samples * coin_outcomes(request))
+        samples = compositions(request.m, len(request.cells))
+        if plan.partition:
+            samples = power(labels, request.m)
+        outcomes = min(int(keys * columns), samples * coin_outcomes(request))
         return Work(
             total.products + total.terms,
             units,

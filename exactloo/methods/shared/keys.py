@@ -395,7 +395,8 @@ class Keys:
     def _true_losses(self, statistic: Statistic) -> list[list[int]]:
         """`[block][candidate]`: its loss on the block's cells, each with its weight."""
         problem = self.request.population
-        dtype = np.int64 if problem.total * statistic.largest_loss < 2**63 else object
+        largest = problem.total * max(statistic.largest_loss, 1)
+        dtype = np.int64 if largest < 2**63 else object
         losses = statistic.expected_losses(np.array(problem.weights, dtype))
         if len(self.request.learners) > 1:
             losses = losses[:, self._predictions(statistic)[0]]
