@@ -20,6 +20,7 @@ from exactloo.api.tasks import DistributionTask, MomentsTask, Task, cheapest_for
 from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
 from exactloo.base.text import count_text, duration_text, size_text
+from exactloo.methods.shared.polynomials import variances_in
 from exactloo.model.request import Request
 from exactloo.model.samplings import sampling_of
 from exactloo.model.scores import ERROR
@@ -99,7 +100,7 @@ class RowPlan:
     ) -> Computation:
         """One computation of the quantities of all the `asked` columns."""
         if any(column.notion for column in asked):
-            _check_for_instability(self.pair)
+            check_for_instability(self.pair)
         names = tuple(sorted({name for column in asked for name in column.names}))
         if names not in self._requests:
             self._requests[names] = self.pair.request(self.m, names, self.exact)
@@ -111,7 +112,7 @@ class RowPlan:
         self.refused |= dict.fromkeys(computation.columns, need)
 
 
-def _check_for_instability(pair: Pair) -> None:
+def check_for_instability(pair: Pair) -> None:
     if pair.score != ERROR:
         raise ExactlooError(
             "the notions of instability are about mistakes, so they take no scoring"
@@ -126,7 +127,9 @@ def cheapest_task(
     request: Request, columns: Sequence[TableColumn], method: str = "auto"
 ) -> Task[Any]:
     """The request's distribution, or only its moments if they suffice and cost less."""
-    if _moments_suffice(columns):
+    # Without its distribution, a variance of folds has only a mean.
+    needs_spread = any(column.function != "mean" for column in columns)
+    if _moments_suffice(columns) and not (needs_spread and any(variances_in(request))):
         return cheapest_for_moments(request, method)
     return DistributionTask(request, method)
 
