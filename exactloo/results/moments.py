@@ -91,7 +91,7 @@ class Summarised(ABC):
                     message += spelt(exact=True)
                 raise ExactlooError(message)
         covariance = self._covariance(first, second)
-        size = _root(covariance**2 / spread)
+        size = root_of(covariance**2 / spread)
         if covariance < 0:
             size = type(size)(-size)  # A `Rounded` stays one.
         return self._answer(size)
@@ -104,10 +104,10 @@ class Summarised(ABC):
         return self._covariance(index, index)
 
     def _std(self, index: int) -> Fraction | float:
-        return _root(self._variance(index))
+        return root_of(self._variance(index))
 
     def _rms(self, index: int) -> Fraction | float:
-        return _root(self._variance(index) + self._mean(index) ** 2)
+        return root_of(self._variance(index) + self._mean(index) ** 2)
 
     def _entry(self, value: Fraction | float) -> Entry:
         """An answer for a view, which also shows one that no float can hold."""
@@ -155,7 +155,7 @@ def _fits_float(value: Fraction | float) -> bool:
     return not size or sys.float_info.min <= size <= sys.float_info.max
 
 
-def _root(square: Fraction) -> Fraction | float:
+def root_of(square: Fraction) -> Fraction | float:
     """The square root. An irrational one is a float, if a float can hold it."""
     half = (square.numerator.bit_length() - square.denominator.bit_length()) // 2
     if abs(half) < sys.float_info.max_exp - 4:
@@ -172,7 +172,8 @@ class Moments(Summarised, Viewed):
     _request: Request
     method: str
     _means: tuple[Fraction, ...]
-    _covariances: tuple[tuple[Fraction, ...], ...]
+    _covariances: tuple[tuple[Fraction | None, ...], ...]
+    """None where only a quantity's mean has been found."""
 
     @property
     def of(self) -> str | tuple[str, ...]:
@@ -182,11 +183,22 @@ class Moments(Summarised, Viewed):
         return self._means[index]
 
     def _covariance(self, one: int, other: int) -> Fraction:
-        return self._covariances[one][other]
+        covariance = self._covariances[one][other]
+        if covariance is None:
+            name = self._names[one if self._covariances[one][one] is None else other]
+            raise ExactlooError(
+                f"only the mean of {name} was found, since its other moments need the "
+                "distribution, which is out of reach; simulate estimates them"
+            )
+        return covariance
 
     def _sheet(self) -> Sheet:
-        names = self._names
-        varying = [name for index, name in enumerate(names) if self._variance(index)]
+        variances = {
+            name: self._covariances[index][index]
+            for index, name in enumerate(self._names)
+        }
+        names = [name for name, variance in variances.items() if variance is not None]
+        varying = [name for name in names if variances[name]]
         moments = {
             "mean": self._mean,
             "var": self._variance,
@@ -195,8 +207,9 @@ class Moments(Summarised, Viewed):
         }
         rows = [
             (f"{moment}({name})", self._entry(value_of(index)))
-            for index, name in enumerate(names)
+            for index, name in enumerate(self._names)
             for moment, value_of in moments.items()
+            if moment == "mean" or name in names
         ]
         for index, one in enumerate(names):
             for other in names[index + 1 :]:
