@@ -37,7 +37,7 @@ from exactloo.model.learners.estimator_rule import EstimatorRule
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.model.samplings import Independent
-from exactloo.model.schemes import LeavePOut
+from exactloo.model.schemes import KFold, LeavePOut
 from exactloo.model.trials import trial_sets
 from exactloo.model.unchecked_sums import fault_in_sums
 from exactloo.runtime.checkpoint import (
@@ -219,6 +219,8 @@ def _ways_then(request: Request, method: str, device: str) -> dict[str, Task[Any
         if alone:
             ways[_MOMENTS] = alone
     for name in _METHODS:
+        if name == "cells" and method == "auto" and request.scheme_of(KFold):
+            continue  # The writer's had no distribution of k-fold.
         if name in applying and method in ("auto", name):
             ways[name] = _as_then(DistributionTask(request, name, device))
     return ways
@@ -343,7 +345,8 @@ def _recipe_and_steps(
     converted = dict(steps)
     for step, ((_, chunks, _), state) in jobs.items():
         converted[step] = job_state(chunks, PartialSums(*state))
-    if isinstance(getattr(task.method, "way", None), Schedule):
+    blocks = getattr(task.method, "way", None)
+    if isinstance(getattr(blocks, "way", None), Schedule):
         flags = []
         for step, ((_, chunks, compiled), _) in jobs.items():
             if chunks > 1:

@@ -24,6 +24,7 @@ from exactloo.base.exact import Number, to_fraction
 from exactloo.base.text import fraction_text
 from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.jit.tracing import Truth, Whole, where
+from exactloo.model.learners.by_rows.naive_bayes import FrequencyTables
 from exactloo.model.learners.features import columns_of, given_categories
 from exactloo.model.learners.formula import CountTable, Formula, votes_at
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
@@ -119,6 +120,7 @@ class NaiveBayes(Learner):
             Pointwise(domain.shape),
             nanoseconds=(labels - 1) * comparison,
             formula=partial(NaiveBayesFormula.of, codes, labels, p, q),
+            by_rows=FrequencyTables(codes, self.alpha),
         )
 
 

@@ -14,9 +14,10 @@ from exactloo.base.exact import to_integer
 from exactloo.base.text import count_text
 from exactloo.jit.compiling import compiled
 from exactloo.jit.tracing import Truth, Whole, where
+from exactloo.model.learners.by_rows.neighbors import Neighborhoods
 from exactloo.model.learners.features import (
     Feature,
-    features_of,
+    from_features,
     given_numbers,
     whole_numbers,
 )
@@ -83,7 +84,7 @@ class Neighbors(Learner):
                 "Neighbors ranks every pair of points, so it takes at most "
                 f"{count_text(MOST_POINTS)}; the problem has {count_text(points)}"
             )
-        nearest = np.stack(list(rankings(features_of(self._positions, domain))))
+        nearest = from_features(_nearest, self._positions, domain)
         k = min(self.k, _NEVER)
         are_apart = nearest[:, 0, 1].all()
         enough_at_point = k if are_apart else _NEVER
@@ -96,7 +97,12 @@ class Neighbors(Learner):
             nanoseconds=labels * (1 + points // 8),
             coins=tie_coins(self.ties, labels),
             formula=None if rule.ties == RANDOM else formula,
+            by_rows=Neighborhoods(nearest, k),
         )
+
+
+def _nearest(features: Sequence[Feature]) -> Array:
+    return np.stack(list(rankings(features)))
 
 
 def rankings(features: Sequence[Feature]) -> Iterator[Array]:

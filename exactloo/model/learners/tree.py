@@ -27,12 +27,14 @@ from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.base.errors import TooLarge
 from exactloo.base.exact import to_integer
+from exactloo.base.one_call import once_a_call
 from exactloo.base.spelling import spelt
 from exactloo.base.text import count_text
 from exactloo.jit.compiling import compiled, compiled_apart
+from exactloo.model.learners.by_rows.tree import GrownTrees
 from exactloo.model.learners.features import (
     Feature,
-    features_of,
+    from_features,
     given_numbers,
     whole_numbers,
 )
@@ -119,7 +121,7 @@ class Tree(Learner):
 
     def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
         points, labels = domain.shape
-        ranks, levels = _ranks_and_levels(features_of(self._features, domain))
+        ranks, levels = from_features(_ranks_and_levels, self._features, domain)
         digits = _digits(levels)
         cuts = int(ranks.max(axis=1).sum())
         deepest = min(cuts, points - 1)
@@ -164,9 +166,13 @@ class Tree(Learner):
         per_level = per_step * (3 + 1.1 * (len(steps) - 1) + 4 * cuts)
         usual_depth = min(depth, 1 + 0.4 * math.log2(points))
 
+        def depth_on(counts: Array) -> float:
+            key = (id(ranks), depth, least, counts.tobytes())
+            find = partial(mean_depth, counts, ranks, steps[:-1], depth, least)
+            return once_a_call(key, find)
+
         def deeper_levels(counts: Array) -> float:
-            found = mean_depth(counts, ranks, steps[:-1], depth, least)
-            return per_level * max(found - usual_depth, 0)
+            return per_level * max(depth_on(counts) - usual_depth, 0)
 
         surcharge = Surcharge()
         if points > _ALWAYS_SHALLOW and depth > usual_depth:
@@ -176,6 +182,7 @@ class Tree(Learner):
             Pointwise(domain.shape),
             nanoseconds=2 * labels + per_step * points / 2 + per_level * usual_depth,
             formula=partial(TreeFormula.of, ranks, levels, labels, depth, least),
+            by_rows=GrownTrees(ranks, digits, depth, least, depth_on),
             surcharge=surcharge,
         )
 
