@@ -7,10 +7,11 @@ The last label needs no variables, since its counts follow from the others.
 """
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 from flint import fmpz_mpoly_ctx
@@ -18,6 +19,9 @@ from flint import fmpz_mpoly_ctx
 from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS, compositions, splits
 from exactloo.io.rows import RowList
+
+_TERM_PRODUCTS: Final = 500
+"""Python lists one term in the time of this many products."""
 
 
 class Group(NamedTuple):
@@ -38,42 +42,52 @@ class GroupedTables(NamedTuple):
 
 def groups_of(rows: RowList, labels: int) -> Counter[Group]:
     """The different groups, and how often each occurs."""
-    return Counter(
-        Group(
-            tuple(sorted(Counter(rows.xs[members].tolist()).items())),
-            tuple(np.bincount(rows.ys[members], minlength=labels).tolist()),
-        )
-        for members in rows.by_group
-    )
+    groups: Counter[Group] = Counter()
+    for members in rows.by_group:
+        point_sizes = sorted(Counter(rows.xs[members].tolist()).items())
+        label_sizes = np.bincount(rows.ys[members], minlength=labels).tolist()
+        groups[Group(tuple(point_sizes), tuple(label_sizes))] += 1
+    return groups
 
 
 def listing_work(groups: Counter[Group]) -> tuple[int, int]:
-    """About how many tables there are, and how many products of terms find them."""
+    """About how many tables there are, and how many products of terms find them.
+
+    The groups are taken one by one, as in `tables_of`. The tables so far are at most
+    all choices of a table for each group, and at most all tables within the range over
+    which the counts can vary.
+    """
     tables = 1
     products = 0
-    spans: Counter[int] = (
-        Counter()
-    )  # `[point]`: how far a label's count there can vary.
+    # `[point]`: how far a label's count there can vary.
+    spans: Counter[int] = Counter()
+    # `[label]`: its rows in the groups whose table can vary.
     moving = np.zeros(len(next(iter(groups)).labels), np.int64)
     for group, times in groups.items():
         sizes = [size for _, size in group.points]
-        free = sum(group.labels) - max(group.labels)
-        if len(sizes) == 1 or not free:
+        rows = sum(sizes)
+        minority = rows - max(group.labels)
+        if len(sizes) == 1 or not minority:  # It has only one table.
             continue
-        own = splits(sizes, sorted(group.labels)[:-1])
         for x, size in group.points:
-            spans[x] += times * min(size, free, sum(sizes) - size)
+            spans[x] += times * min(size, minority, rows - size)
         moving += times * np.array(group.labels)
-        shares = np.sort(moving)[:-1].tolist()
-        if len(shares) == 1:  # Two labels: the spans limit the count more closely.
-            shares = [min(shares[0], spans.total() // 2)]
+        terms = splits(sizes, sorted(group.labels)[:-1])
+        choices = tables * compositions(times, terms)
         earlier = tables
-        apart = earlier * compositions(times, own)
-        tables = min(apart, splits(list(spans.values()), shares), COUNTLESS)
-        products += own * (times * (earlier + tables) // 2 + 500)
+        tables = min(choices, _tables_within(spans, moving), COUNTLESS)
+        products += terms * (times * (earlier + tables) // 2 + _TERM_PRODUCTS)
         if tables >= 2**63:
             break
     return tables, products
+
+
+def _tables_within(spans: Counter[int], moving: Array) -> int:
+    """About how many ways there are to deal the moving labels within these spans."""
+    rarer = np.sort(moving)[:-1].tolist()
+    if len(rarer) == 1:  # Two labels: the spans limit the count more closely.
+        rarer = [min(rarer[0], spans.total() // 2)]
+    return splits(list(spans.values()), rarer)
 
 
 def tables_of(groups: Counter[Group], shape: tuple[int, int]) -> GroupedTables:
@@ -96,27 +110,34 @@ def tables_of(groups: Counter[Group], shape: tuple[int, int]) -> GroupedTables:
     return GroupedTables(counts, list(map(int, whole.coeffs()[::-1])))
 
 
+class _Deal(NamedTuple):
+    """A group's labels, dealt to some of its points."""
+
+    hands: tuple[tuple[int, ...], ...]
+    """The number of each label that each of those points has got."""
+    undealt: tuple[int, ...]
+    ways: int
+
+    def followed_by(self, hand: tuple[int, ...]) -> "_Deal":
+        undealt = tuple(map(operator.sub, self.undealt, hand))
+        return _Deal((*self.hands, hand), undealt, self.ways * _orders(hand))
+
+
 def _terms(group: Group, points: int) -> Iterator[tuple[tuple[int, ...], int]]:
     """The exponents and the coefficient of each term of a group's polynomial."""
-    marked = len(group.labels) - 1
-    partial = [((0,) * (points * marked), group.labels, 1)]
-    for x, size in group.points:
-        partial = [
-            (
-                (
-                    *exponents[: x * marked],
-                    *counts[:-1],
-                    *exponents[(x + 1) * marked :],
-                ),
-                tuple(
-                    left - count for left, count in zip(undealt, counts, strict=True)
-                ),
-                ways * _orders(counts),
-            )
-            for exponents, undealt, ways in partial
-            for counts in _hands(size, undealt)
+    deals = [_Deal((), group.labels, 1)]
+    for _, size in group.points:
+        deals = [
+            deal.followed_by(hand)
+            for deal in deals
+            for hand in _hands(size, deal.undealt)
         ]
-    return ((exponents, ways) for exponents, _, ways in partial)
+    marked = len(group.labels) - 1
+    for deal in deals:
+        exponents = [0] * (points * marked)
+        for (x, _), hand in zip(group.points, deal.hands, strict=True):
+            exponents[x * marked : (x + 1) * marked] = hand[:marked]
+        yield tuple(exponents), deal.ways
 
 
 def _hands(size: int, undealt: Sequence[int]) -> Iterator[tuple[int, ...]]:
@@ -124,8 +145,9 @@ def _hands(size: int, undealt: Sequence[int]) -> Iterator[tuple[int, ...]]:
     spare = sum(undealt) - size
     choices = (range(max(n - spare, 0), min(n, size) + 1) for n in undealt[:-1])
     for counts in product(*choices):
-        if 0 <= size - sum(counts) <= undealt[-1]:
-            yield (*counts, size - sum(counts))
+        last = size - sum(counts)
+        if 0 <= last <= undealt[-1]:
+            yield (*counts, last)
 
 
 def _orders(counts: Sequence[int]) -> int:
