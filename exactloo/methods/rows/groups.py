@@ -87,7 +87,11 @@ def enumerate_listed(
 
 
 def can_list(sampling: PermutedInGroups) -> bool:
-    """Whether the tables are few enough for `GroupedCounts`."""
+    """Whether the tables are few enough for `GroupedCounts`.
+
+    This picks the kernel of a resumed call too. So unlike other estimates, it and
+    `listing_work` must keep their answers in later releases.
+    """
     tables, products = sampling.listing_work
     numbers = tables * math.prod(sampling.source.shape)
     return numbers <= _MOST_NUMBERS and products <= _MOST_PRODUCTS
