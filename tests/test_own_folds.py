@@ -111,6 +111,37 @@ class TestScoresEqualScikitLearns:
         masks = [(fold_of != fold, fold_of == fold) for fold in range(4)]
         assert_same(xl.distribution(SAMPLE.permuted(), HISTOGRAM, cv=masks), expected)
 
+    @pytest.mark.parametrize("names", [[2.0, 0.0, 1.0], [2.5, 0.5, 1.5]])
+    def test_labels_that_are_stated_out_of_order(self, names):
+        """This splitter shuffles the classes in their sorted order."""
+        x, y, _ = survey(names)
+        cv = ms.StratifiedShuffleSplit(3, test_size=0.3, random_state=6)
+        sample = xl.Sample.from_data(x, y, labels=names)
+        listed = list(cv.split(x, y.astype(int)))
+        ours = xl.distribution(sample, xl.NaiveBayes(), cv=cv)
+        assert ours.pmf == xl.distribution(sample, xl.NaiveBayes(), cv=listed).pmf
+
+    def test_a_splitter_that_reads_the_index(self, tmp_path):
+        class ByDate:
+            def split(self, x, y=None, *, groups=None):
+                is_early = (x.index < 5) | (np.asarray(y) < 0)
+                yield np.flatnonzero(is_early), np.flatnonzero(~is_early)
+
+        frame = pd.DataFrame({"x": [None, *X], "y": [None, *Y]}, range(12, -1, -1))
+        for sample in (
+            xl.Sample.read(frame, "y", ["x"], missing="drop"),
+            xl.Sample.from_data(frame[["x"]], frame["y"], missing="drop"),
+        ):
+            # The last five rows vote for 1, which four of the first seven lack.
+            found = xl.distribution(sample, xl.Majority(), cv=ByDate())
+            assert found.mean() == Fraction(4, 7)
+        options = {"cv": ByDate(), "checkpoint": tmp_path / "job.ckpt"}
+        xl.distribution(sample, xl.Majority(), **options)
+        frame.index = frame.index[::-1]
+        other = xl.Sample.from_data(frame[["x"]], frame["y"], missing="drop")
+        with pytest.raises(xl.ExactlooError, match="another request"):
+            xl.distribution(other, xl.Majority(), **options)
+
     def test_a_splitter_that_reads_the_features(self):
         class ByPoint:
             def split(self, x, y=None, groups=None):
@@ -179,19 +210,22 @@ class TestingTheOnes:
         ([([[0], [1, 2]], [1])], "must list indices"),
         ([([True, False], [1])], "a mask of all 12"),
         ([([0] * 13, [1])], "13 indices"),
-        ([0, 1, 2] * 4, "must be a pair"),
+        ([0, 1, 2] * 4, "each row's fold, pass PredefinedSplit"),
+        ([[0, 1, 2]], "fold 0 of cv must be a pair"),
         ([], "no folds"),
         (1, "at least 2 folds"),
         (7, "only 6 rows, so it is too small to stratify into 7"),
         (ms.StratifiedKFold(7), "too small to stratify"),
         (ms.KFold(13), "more folds than examples"),
         (ms.GroupKFold(2), "groups="),
+        (ms.StratifiedGroupKFold(2), "groups="),
         (ms.LeavePOut(12), "cannot split these rows"),
         *((cv, "must be a number of folds") for cv in (True, 2.5, "5", ms.KFold)),
         (ms.KFold(3, shuffle=True), "no fixed seed.*'kfold_3_mean'"),
         (ms.StratifiedKFold(3, shuffle=True), "'stratified_3_mean'"),
         (ms.RepeatedKFold(n_splits=2, n_repeats=3), "'repeated_2_3_mean'"),
         (ms.ShuffleSplit(4, test_size=3), "'shuffle_3_4_mean'"),
+        (ms.ShuffleSplit(4, test_size=3, train_size=5), r"a random_state\. Ways out"),
         (ms.ShuffleSplit(2, random_state=np.random.RandomState(0)), "no fixed seed"),
         (Unseeded(), "other folds when it was asked again"),
         (Dwindling(), "their number must not change"),
@@ -208,6 +242,7 @@ def test_bad_folds(cv, cause):
         (xl.Sample([[4, 4]]), {"cv": 4}, "made from counts.*'stratified_4_mean'"),
         (xl.Sample([[4, 4]]), {"cv": ms.KFold(2)}, "made from counts.*'kfold_2_mean'"),
         (SAMPLE, {"of": "split"}, "needs the folds, as in cv=5"),
+        (SAMPLE, {"cv": 3, "groups": GROUPS}, r"from_data\(x, y, groups\)"),
         (SAMPLE, {"of": "loo", "cv": 3}, "no quantity uses it"),
         (SAMPLE, {"of": ["split", "kfold_3"], "cv": ms.KFold(3)}, "folds of its own"),
         (SAMPLE, {"of": "split_risk", "cv": 3}, "no true error"),
@@ -232,7 +267,38 @@ def test_one_class_that_is_too_small():
         xl.distribution(sample, HISTOGRAM, cv=ms.StratifiedKFold(3))
 
 
+def test_a_splitter_warns_once_and_not_for_each_permutation():
+    sample = xl.Sample.from_data(X[:6], [1, 0, 0, 0, 0, 0])
+    cv = ms.StratifiedKFold(2, shuffle=True, random_state=0)
+    with pytest.warns(xl.ExactlooWarning, match="least populated") as caught:
+        xl.permutation_test(sample, HISTOGRAM, cv=cv)
+    assert len(caught) == 1
+
+
 class TestRowsAndGroups:
+    def test_the_same_counts_in_other_groups_are_another_sample(self):
+        groups = [0, 0, 1, 1]
+        apart = xl.Sample.from_data([0, 0, 1, 1], [0, 1, 0, 1], groups)
+        across = xl.Sample.from_data([0, 1, 0, 1], [0, 1, 1, 0], groups)
+        assert (apart.counts, apart.groups) == (across.counts, across.groups)
+        assert apart != across
+
+    def test_no_column_of_folds_is_not_taken_for_leave_one_out(self):
+        with pytest.raises(xl.ExactlooError, match="no column of folds"):
+            xl.permutation_test(SAMPLE, HISTOGRAM, cv=SAMPLE.folds)
+
+    @pytest.mark.parametrize(("fold", "cause"), [(-1, "only -1"), (1, "only one fold")])
+    def test_a_column_with_too_few_folds(self, fold, cause):
+        frame = pd.DataFrame({"x": X, "y": Y, "fold": fold})
+        sample = xl.Sample.read(frame, "y", folds="fold")
+        with pytest.raises(xl.ExactlooError, match=cause):
+            xl.distribution(sample, HISTOGRAM, cv=sample.folds)
+
+    def test_the_fold_minus_one_among_words(self):
+        frame = pd.DataFrame({"x": X, "y": Y, "fold": ["a", "-1", "b"] * 4})
+        folds = xl.Sample.read(frame, "y", folds="fold").folds
+        assert [test.tolist() for _, test in folds] == [[0, 3, 6, 9], [2, 5, 8, 11]]
+
     def test_groups_of_the_wrong_length(self):
         with pytest.raises(xl.ExactlooError, match="groups has the wrong length"):
             xl.Sample.from_data(X, Y, groups=GROUPS[1:])
@@ -303,6 +369,11 @@ class TestSaving:
         assert repr(xl.load(tmp_path / "null.json")) == repr(found)
         with pytest.raises(xl.ExactlooError, match="cannot run it"):
             xl.verify(tmp_path / "null.json")
+
+    def test_its_one_answer_on_the_own_labels_is_kept(self, tmp_path):
+        cv = ms.StratifiedKFold(5, shuffle=True, random_state=0)
+        xl.distribution(SAMPLE, HISTOGRAM, cv=cv).save(tmp_path / "own.json")
+        assert xl.verify(tmp_path / "own.json").passed
 
     @pytest.mark.parametrize("name", ["stratified", "given-folds", "table"])
     def test_files_of_format_4(self, name):

@@ -61,6 +61,7 @@ def of_examples(
         title=f"data ({counted(sum(weights.whole), 'row')})",
         frame=frame_of_points(x, weights.points, row_of),
         orders=weights.orders if points is None else {},
+        rows=weights.rows and weights.rows.indexed_as(x),
     )
 
 

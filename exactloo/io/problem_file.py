@@ -59,7 +59,8 @@ def _of_frame(source: Any, declared: Declared) -> Weights:
         )
     if declared.header is False or declared.sheet is not None:
         raise ExactlooError("header and sheet describe a file, and not a data frame")
-    return of_grid(grid, declared)[0]
+    weights, _ = of_grid(grid, declared)
+    return weights._replace(rows=weights.rows and weights.rows.indexed_as(source))
 
 
 class _Entry(NamedTuple):

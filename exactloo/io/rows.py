@@ -12,10 +12,12 @@ from exactloo.base.column import Array
 
 @dataclass(frozen=True, eq=False)
 class RowList:
-    """Each array is `[row]`, and holds indices."""
+    """Each array is `[row]`. Points, labels, groups and folds are given by number."""
 
     xs: Array
     ys: Array
+    index: Any
+    """What the input calls each row: pandas' index, or else its position there."""
     groups: Array | None = None
     group_names: tuple[Hashable, ...] = ()
     """In ascending order. Each has a row."""
@@ -27,6 +29,12 @@ class RowList:
         xs = np.asarray(points)[self.xs]
         ys = np.asarray(labels)[self.ys]
         return replace(self, xs=xs, ys=ys)
+
+    def indexed_as(self, data: Any) -> "RowList":
+        """The same rows, with the index of the data that they were read from."""
+        if not hasattr(data, "iloc"):
+            return self
+        return replace(self, index=data.index[self.index])
 
     @cached_property
     def by_group(self) -> list[Array]:

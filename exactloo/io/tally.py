@@ -97,15 +97,15 @@ class _Tally:
 
     def _row_list(self, xs: Array, ys: Array) -> RowList:
         entries = self.entries
-        rows = RowList(xs, ys)
+        rows = RowList(xs, ys, self.rows)
         if entries.groups is not None:
             names, groups = _occurring(self._variable(len(entries.keys)))
             rows = replace(rows, groups=groups, group_names=tuple(names))
         if entries.folds is not None:
             names, folds = _occurring(self._variable(len(entries.named) - 1))
-            if -1 in names:  # As for scikit-learn, such rows are never tested.
-                folds = np.where(folds == names.index(-1), -1, folds)
-            rows = replace(rows, folds=folds)
+            # As for scikit-learn, the rows of the fold -1 are never tested.
+            is_untested = np.array([name in (-1, "-1") for name in names])
+            rows = replace(rows, folds=np.where(is_untested[folds], -1, folds))
         return rows
 
     def _keep(self, is_kept: Array, note: str) -> None:

@@ -389,13 +389,20 @@ class Request:
         )
         return self.is_ordered or not has_plain_folds
 
+    @cached_property
+    def settled_cv(self) -> CrossValidation | None:
+        """`cv`, with a splitter's one answer in its place if the labels never move."""
+        cv = self.cv
+        if cv and type(cv.scheme) is Splitter and isinstance(self.sampling, InOrder):
+            return cv._replace(scheme=cv.scheme.folds_on(self.sampling.rows.ys))
+        return cv
+
     def simplest(self) -> "Request":
         """A request with the same distribution, which more methods may serve."""
         if not self.cv:
             return self
-        if isinstance(self.sampling, InOrder) and type(self.cv.scheme) is Splitter:
-            folds = self.cv.scheme.folds_on(self.sampling.rows.ys)
-            return replace(self, cv=self.cv._replace(scheme=folds))
+        if self.settled_cv is not self.cv:
+            return replace(self, cv=self.settled_cv)
         if self.is_ordered:
             return self
         if not self.sampling.keeps_order:

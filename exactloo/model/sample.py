@@ -59,8 +59,8 @@ class Sample:
     the reader."""
     _rows: RowList | None = field(default=None, compare=False)
     """None if it was made from counts."""
-    groups: tuple[Hashable, ...] | None = None
-    """The group of each row, if they have any."""
+    _grouped_rows: RowList | None = None
+    """`_rows`, if they have groups. The counts then no longer settle equality."""
 
     def __init__(
         self, counts: Rows, labels: Names = None, *, points: Names = None
@@ -141,18 +141,37 @@ class Sample:
         """The number of rows."""
         return sum(self._class_sizes)
 
+    @cached_property
+    def groups(self) -> tuple[Hashable, ...] | None:
+        """The group of each row, if they have any."""
+        rows = self._rows
+        if rows is None or rows.groups is None:
+            return None
+        return tuple(rows.group_names[group] for group in rows.groups.tolist())
+
     @property
-    def folds(self) -> list[tuple[Array, Array]] | None:
-        """For `cv`: the (train, test) indices from any column of `folds`.
+    def folds(self) -> list[tuple[Array, Array]]:
+        """For `cv`: the (train, test) indices from the column of `folds`.
 
         A row whose fold is -1 is never tested, as under `PredefinedSplit`.
         """
         if self._rows is None or self._rows.folds is None:
-            return None
+            # As `cv`, None would silently stand for leave-one-out.
+            raise ExactlooError(
+                "this sample has no column of folds; name one, as in "
+                "Sample.read(..., folds='fold')"
+            )
         fold_of = self._rows.folds
+        tested = np.unique(fold_of[fold_of >= 0])
+        if not len(tested):
+            raise ExactlooError("the column of folds has only -1, so no row is tested")
+        if (fold_of == tested[0]).all():
+            raise ExactlooError(
+                "the column of folds has only one fold, so no row is left to train on"
+            )
         return [
             (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
-            for fold in np.unique(fold_of[fold_of >= 0])
+            for fold in tested
         ]
 
     def _fill(self, given: Weights) -> "Sample":
@@ -160,9 +179,7 @@ class Sample:
         counts = _whole_counts(given)
         empirical = object.__new__(Problem)._fill(given)
         rows = given.rows
-        groups = None
-        if rows and rows.groups is not None:
-            groups = tuple(rows.group_names[group] for group in rows.groups.tolist())
+        has_groups = rows is not None and rows.groups is not None
         vars(self).update(
             counts=in_rows(counts, len(given.labels)),
             labels=empirical.labels,
@@ -170,7 +187,7 @@ class Sample:
             is_permuted=False,
             _empirical=empirical,
             _rows=rows,
-            groups=groups,
+            _grouped_rows=rows if has_groups else None,
         )
         return self
 
@@ -249,11 +266,11 @@ class Sample:
     @property
     def _summary(self) -> str:
         rows = counted(self.m, "row")
-        if self._rows and self.groups:
-            rows += f" in {counted(len(self._rows.group_names), 'group')}"
+        if grouped := self._grouped_rows:
+            rows += f" in {counted(len(grouped.group_names), 'group')}"
         if self.is_permuted:
             rows += " with permuted labels"
-        if self.is_permuted and self.groups:
+        if self.is_permuted and grouped:
             rows += " in each"
         return summary(self._empirical, rows)
 

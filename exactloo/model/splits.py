@@ -17,6 +17,7 @@ here imports scikit-learn.
 import copy
 import math
 import reprlib
+import threading
 import warnings
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -31,6 +32,7 @@ from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge, warn
 from exactloo.base.fingerprint import fingerprint
 from exactloo.base.spelling import caller, spelt
 from exactloo.base.text import count_text, counted
+from exactloo.io.rows import RowList
 from exactloo.model.sample import Sample, Source
 from exactloo.model.samplings import Sampling
 from exactloo.model.schemes import (
@@ -56,10 +58,24 @@ _MOST_POSITIONS: Final = 2**25
 _MOST_FITS: Final = 2**14
 """Listing more would take over a second."""
 
+_ANSWER_NANOSECONDS: Final = 100_000
+_FOLD_NANOSECONDS: Final = 80_000
+_POSITION_NANOSECONDS: Final = 50
+"""One answer of a splitter; and what each fold, and each row of each fold, adds."""
+
 _IGNORING_GROUPS: Final = (
-    *("KFold", "StratifiedKFold", "RepeatedKFold", "RepeatedStratifiedKFold"),
-    *("ShuffleSplit", "StratifiedShuffleSplit", "TimeSeriesSplit", "PredefinedSplit"),
+    "KFold",
+    "PredefinedSplit",
+    "RepeatedKFold",
+    "RepeatedStratifiedKFold",
+    "ShuffleSplit",
+    "StratifiedKFold",
+    "StratifiedShuffleSplit",
+    "TimeSeriesSplit",
 )
+
+_ASKING: Final = threading.RLock()
+"""Held while a splitter's warnings are hidden, since threads share their filters."""
 
 
 @dataclass(frozen=True)
@@ -109,8 +125,10 @@ class Folds(HeldOut):
         positions = np.concatenate(self.tested)
         if any(self.trained) or sorted(positions) != list(range(self.m)):
             return None
-        folds = np.repeat(range(len(self.tested)), list(map(len, self.tested)))
-        return np.asarray(folds[positions.argsort()])
+        fold_of = np.empty(self.m, np.int64)
+        for fold, tested in enumerate(self.tested):
+            fold_of[list(tested)] = fold
+        return fold_of
 
     def least_m(self, classes: int) -> int:
         return self.m
@@ -121,7 +139,8 @@ class Folds(HeldOut):
 
     def averaged(self, m: int) -> HeldOut:
         has_equal_folds = len(self.fold_sizes(m)) == 1
-        if has_equal_folds or self._common_size * len(self.tested) >= MOST_WEIGHT:
+        total_weight = self._common_size * len(self.tested)
+        if has_equal_folds or total_weight >= MOST_WEIGHT:
             return self
         return replace(self, mean=True)
 
@@ -132,9 +151,8 @@ class Folds(HeldOut):
         if any(self.trained) or folds > m:
             return self
         named: HeldOut = KFold(folds) if folds > 1 else Holdout(len(self.tested[0]))
-        if self.tested == tuple(tuple(fit.tested) for fit in named.fits_on([0] * m)):
-            return named.on(m, ())
-        return self
+        named_folds = tuple(tuple(fit.tested) for fit in named.fits_on([0] * m))
+        return named.on(m, ()) if self.tested == named_folds else self
 
 
 class _Unseen:
@@ -172,21 +190,31 @@ class Asker:
         features = None
         groups = None
         if isinstance(source, Sample) and (rows := source._rows):
-            features = _features_of(source, rows.xs)
-            is_ignored = _class_in_sklearn(splitter) in _IGNORING_GROUPS
+            features = _features_of(source, rows)
+            is_ignored = class_in_sklearn(splitter) in _IGNORING_GROUPS
             if rows.groups is not None and not is_ignored:
-                groups = _as_array(rows.group_names, "biufU")[rows.groups]
-        return cls(splitter, m, features, _as_array(source.labels, "biuU"), groups)
+                groups = _as_array(rows.group_names)[rows.groups]
+        return cls(splitter, m, features, _as_classes(source.labels), groups)
 
     def pairs(self, ys: Sequence[int] | Array, seed: int | None = None) -> list[Pair]:
         """The checked fits on these labels. A seed replaces its `random_state`."""
-        return self._asked(self.labels[np.asarray(ys)], seed)
+        with _ASKING, warnings.catch_warnings(action="ignore"):
+            return self._asked(self.labels[np.asarray(ys)], seed)
+
+    def first_pairs(self, ys: Array, seed: int | None) -> list[Pair]:
+        """`pairs`, with the splitter's warnings, which later answers would repeat."""
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            pairs = self._asked(self.labels[ys], seed)
+        for message in dict.fromkeys(str(each.message) for each in caught):
+            warn(f"cv, {_title_of(self.splitter)}, warns: {message}")
+        return pairs
 
     def pairs_without_labels(self) -> list[Pair] | None:
         """The fits, if the splitter can list them without looking at the labels."""
         unseen = _Unseen(self.m)
         try:
-            pairs = self._asked(unseen, None)
+            with warnings.catch_warnings(action="ignore"):
+                pairs = self._asked(unseen, None)
         except ExactlooError:
             return None
         return None if unseen.was_read else pairs
@@ -198,7 +226,7 @@ class Asker:
             splitter.random_state = seed
         x = _Unseen(self.m) if self.features is None else self.features
         try:
-            return checked_pairs(splitter.split(x, y, self.groups), self.m)
+            return checked_pairs(splitter.split(x, y, groups=self.groups), self.m)
         except ExactlooError:
             raise
         except Exception as error:  # A user's code may raise anything.
@@ -212,13 +240,18 @@ class Asker:
                 "problem"
             )
         advice = ""
-        if self.groups is None and "'groups'" in str(error):
+        if self.groups is None and _is_about_groups(error):
             advice = f" Make a sample with {spelt(groups=...)}"
         elif self.features is None:
             advice = (
                 f" (on a problem, {spelt(class_sizes=...)} fixes the classes' sizes)"
             )
         return ExactlooError(f"{subject} cannot split these rows: {error}{advice}")
+
+
+def _is_about_groups(error: Exception) -> bool:
+    """Whether scikit-learn's error is one of those that a lack of groups causes."""
+    return "'groups' parameter" in str(error) or "number of groups" in str(error)
 
 
 @dataclass(frozen=True)
@@ -278,10 +311,12 @@ class Splitter(HeldOut):
 
     @cached_property
     def digest(self) -> str:
-        """For a checkpoint: of the splitter's code and settings, and of its groups."""
+        """For a checkpoint: of the splitter's code and settings, and of what it is
+        given beyond the sample's points and labels."""
         assert self.asker
+        index = list(map(str, getattr(self.asker.features, "index", ())))
         try:
-            return fingerprint((self.asker.splitter, self.asker.groups))
+            return fingerprint((self.asker.splitter, self.asker.groups, index))
         # An object's own way of telling its state may raise anything.
         except Exception as error:
             raise ExactlooError(
@@ -324,9 +359,11 @@ class RandomSplitter(Splitter):
         assert self.asker
         splitter = self.asker.splitter
         advice = "give it a random_state"
-        if name := _averaging_name(splitter, self.sizes):
-            advice += f", or leave cv out and ask for {name!r}, which averages over "
-            advice += "its shuffles"
+        if name := _averaging_name(splitter, self.sizes, self.m):
+            advice += (
+                f", or leave cv out and ask for {name!r}, which averages over its "
+                "shuffles"
+            )
         return (
             f"cv, {_title_of(splitter)}, is random and has no fixed seed, so it has no "
             f"one exact answer; {advice}"
@@ -381,18 +418,22 @@ def in_random_order(scheme: HeldOut, sampling: Sampling) -> HeldOut:
     """
     m = sampling.m
     if type(scheme) is Splitter and scheme.asker:
-        is_stratified = _class_in_sklearn(scheme.asker.splitter) == "StratifiedKFold"
+        is_stratified = class_in_sklearn(scheme.asker.splitter) == "StratifiedKFold"
         return Stratified(len(scheme.sizes)) if is_stratified else scheme
     if type(scheme) is not Folds:
         return scheme
-    fits = [(np.sort(fit.trained), np.array(fit.tested)) for fit in scheme.fits_on(())]
-    if not all(_is_rest(train, test, m) for train, test in fits):
+    fits = scheme.fits_on(())
+    pairs = [(np.sort(fit.trained), np.array(fit.tested)) for fit in fits]
+    unordered = Folds.of(pairs, m)
+    if any(unordered.trained):  # Some fit is not trained on all the other rows.
         return scheme
     sizes = scheme.fold_sizes(m)
-    if len(fits) == 1:
+    if len(pairs) == 1:
         return Holdout(*sizes)
-    is_partition = Folds.of(fits, m).fold_of is not None
-    return KFold(len(fits)) if is_partition and max(sizes) <= min(sizes) + 1 else scheme
+    is_even = max(sizes) - min(sizes) <= 1
+    if is_even and unordered.fold_of is not None:
+        return KFold(len(pairs))
+    return scheme
 
 
 # Checking a list of fits.
@@ -403,6 +444,12 @@ def checked_pairs(pairs: Iterable[Any], m: int) -> list[Pair]:
     checked = []
     positions = 0
     for number, pair in enumerate(pairs):
+        if isinstance(pair, Integral):
+            raise ExactlooError(
+                "each fold of cv must be a pair of (train, test) indices, not a "
+                "number; for a list of each row's fold, pass PredefinedSplit(list), or "
+                f"read it as a column with {spelt(folds=...)}"
+            )
         try:
             train, test = pair
         except (TypeError, ValueError):
@@ -475,27 +522,33 @@ def _stratified(k: int, sampling: Sampling) -> Stratified:
         raise ExactlooError(
             f"cv must be at least 2 folds, one to test on and one to train on, not {k}"
         )
-    if fault := _small_class(k, sampling):
+    fault = _small_class(k, sampling)
+    if not fault:
+        return Stratified(k)
+    if caller() == "python":
+        way = f"StratifiedKFold({k}), which lets some folds lack that class"
+    else:
         way = f"{spelt(cv=...)} with a column of fold numbers"
-        if caller() == "python":
-            way = f"StratifiedKFold({k}), which lets some folds lack that class"
-        if k > max(sampling.label_sizes):
-            raise ExactlooError(f"{fault}; use fewer folds")
-        raise ExactlooError(f"{fault}; use fewer folds, or {way}")
-    return Stratified(k)
+    raise ExactlooError(f"{fault}; use fewer folds, or {way}")
 
 
 def _small_class(k: int, sampling: Sampling) -> str:
-    """What to say if a class that has examples cannot give one to every fold."""
+    """What to say if a class that has examples cannot give one to every fold.
+
+    If no class can, that is an error, as it is in scikit-learn.
+    """
     sizes = sampling.label_sizes
     size = min(filter(None, sizes), default=k)
     if size >= k:
         return ""
     label = sampling.source.labels[sizes.index(size)]
-    return (
+    fault = (
         f"the class {label!r} has only {counted(size, 'row')}, so it is too small to "
         f"stratify into {count_text(k)} folds"
     )
+    if max(sizes) < k:
+        raise ExactlooError(f"{fault}; use fewer folds")
+    return fault
 
 
 # Splitters.
@@ -510,31 +563,32 @@ def _of_splitter(splitter: Any, sampling: Sampling, is_pooled: bool) -> HeldOut:
     asker = Asker.of(splitter, sampling.source, m)
     ys = _some_labelling(sampling)
     seed = 0 if _lacks_seed(splitter) else None
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        pairs = asker.pairs(ys, seed)
-    for message in dict.fromkeys(str(each.message) for each in caught):
-        warn(f"cv, {_title_of(splitter)}, warns: {message}")
+    pairs = asker.first_pairs(ys, seed)
     sizes = tuple((len(train), len(test)) for train, test in pairs)
-    nanoseconds = 100_000 + len(pairs) * (80_000 + 50 * m)
+    per_fold = _FOLD_NANOSECONDS + m * _POSITION_NANOSECONDS
+    nanoseconds = _ANSWER_NANOSECONDS + len(pairs) * per_fold
     if seed is not None:
         return RandomSplitter(asker, m, sizes, is_pooled, nanoseconds)
     folds = Folds.of(pairs, m)
-    with warnings.catch_warnings(action="ignore"):
-        again = asker.pairs(ys)
-        blind = asker.pairs_without_labels()
-    if Folds.of(again, m) != folds:
+    if Folds.of(asker.pairs(ys), m) != folds:
         raise ExactlooError(
             f"cv, {_title_of(splitter)}, gave other folds when it was asked again, and "
             "has no random_state to seed; give it one, or list its folds"
         )
-    # This one reads only each group's numbers of labels, which permutations keep.
-    is_settled = _class_in_sklearn(splitter) == "StratifiedGroupKFold"
-    if is_settled or (blind and Folds.of(blind, m) == folds):
+    if _ignores_labelling(asker, folds):
         return folds.simplest()
     return Splitter(asker, m, sizes, is_pooled, nanoseconds)
 
 
-def _class_in_sklearn(splitter: Any) -> str:
+def _ignores_labelling(asker: Asker, folds: Folds) -> bool:
+    """Whether the splitter, which gave these folds once, gives them every time."""
+    if class_in_sklearn(asker.splitter) == "StratifiedGroupKFold":
+        return True  # It reads each group's numbers of labels, which permutations keep.
+    blind = asker.pairs_without_labels()
+    return blind is not None and Folds.of(blind, asker.m) == folds
+
+
+def class_in_sklearn(splitter: Any) -> str:
     """The name of its very class, if that is scikit-learn's own."""
     kind = type(splitter)
     return kind.__name__ if kind.__module__.startswith("sklearn.") else ""
@@ -542,7 +596,7 @@ def _class_in_sklearn(splitter: Any) -> str:
 
 def _named_scheme(splitter: Any, sampling: Sampling) -> HeldOut | None:
     """The scheme that is known to have a splitter's fits, at any size."""
-    match _class_in_sklearn(splitter):
+    match class_in_sklearn(splitter):
         case "LeaveOneOut" if sampling.m > 1:
             return LeaveOneOut()
         case "LeavePOut" if 0 < splitter.p < sampling.m:
@@ -550,21 +604,16 @@ def _named_scheme(splitter: Any, sampling: Sampling) -> HeldOut | None:
         case "KFold" if not splitter.shuffle:
             return KFold(splitter.n_splits)
         case "StratifiedKFold" if not splitter.shuffle:
-            k = splitter.n_splits
-            fault = _small_class(k, sampling)
-            if fault and k > max(sampling.label_sizes):
-                raise ExactlooError(f"{fault}; use fewer folds")
-            if fault:
+            if fault := _small_class(splitter.n_splits, sampling):
                 warn(f"{fault}, and some will lack it")
-            return Stratified(k)
+            return Stratified(splitter.n_splits)
     return None
 
 
 def _lacks_seed(splitter: Any) -> bool:
     """A generator is no fixed seed, since each answer moves it on."""
-    if not (hasattr(splitter, "random_state") and getattr(splitter, "shuffle", True)):
-        return False
-    return not isinstance(splitter.random_state, Integral)
+    is_random = hasattr(splitter, "random_state") and getattr(splitter, "shuffle", True)
+    return bool(is_random) and not isinstance(splitter.random_state, Integral)
 
 
 def _some_labelling(sampling: Sampling) -> Array:
@@ -574,34 +623,55 @@ def _some_labelling(sampling: Sampling) -> Array:
         return source._rows.ys
     sizes = sampling.label_sizes
     if not sizes:
-        shares = np.cumsum(np.array(sampling.weights, object).sum(axis=0))
-        sizes = tuple(np.diff(shares * sampling.m // sampling.total, prepend=0))
+        label_weights = np.array(sampling.weights, object).sum(axis=0)
+        ends = label_weights.cumsum() * sampling.m // sampling.total
+        sizes = tuple(np.diff(ends, prepend=0))
     return np.repeat(np.arange(len(sizes)), sizes)
 
 
-def _features_of(sample: Sample, xs: Array) -> Any:
+def _features_of(sample: Sample, rows: RowList) -> Any:
     """The X of a splitter: the rows of the user's frame, or an array."""
     frame = sample._frame
     if hasattr(frame, "iloc"):
-        return frame.iloc[xs].reset_index(drop=True)
+        return frame.iloc[rows.xs].set_axis(rows.index)
     if frame is not None:
-        return frame[xs]
+        return frame[rows.xs]
     try:
         table = np.array(sample.points)
     except ValueError:  # Stated points need not be alike.
         table = np.fromiter(sample.points, object)
     if table.dtype.kind == "U":  # Numbers beside words must stay numbers.
         table = np.array(sample.points, object)
-    return table.reshape(len(table), -1)[xs]
+    return table.reshape(len(table), -1)[rows.xs]
 
 
-def _as_array(names: Sequence[Hashable], kinds: str) -> Array:
-    """The names, which a splitter may sort, if of these kinds; else their indices."""
+def _as_array(names: Sequence[Hashable]) -> Array:
+    """What stands for each group or label: its name, if NumPy keeps the names apart.
+
+    Otherwise its rank does, since scikit-learn's splitters sort the names.
+    """
     if all(isinstance(name, str | int | float) for name in names):
         array = np.array(names)
-        if array.dtype.kind in kinds and len(np.unique(array)) == len(names):
+        if array.dtype != object and len(np.unique(array)) == len(names):
             return array
-    return np.arange(len(names))
+    return _ranks(names)
+
+
+def _as_classes(labels: Sequence[Hashable]) -> Array:
+    """`_as_array`, without the fractions that scikit-learn takes for measurements."""
+    array = _as_array(labels)
+    if array.dtype.kind == "f" and not all(map(float.is_integer, array.tolist())):
+        return _ranks(labels)
+    return array
+
+
+def _ranks(names: Sequence[Any]) -> Array:
+    """Each name's place in sorted order, or in the given order if they have none."""
+    try:
+        ascending = sorted(range(len(names)), key=names.__getitem__)
+    except TypeError:
+        return np.arange(len(names))
+    return np.argsort(ascending)
 
 
 def _title_of(splitter: Any) -> str:
@@ -615,10 +685,13 @@ def _title_of(splitter: Any) -> str:
 # Refusals.
 
 
-def _averaging_name(splitter: Any, sizes: Sequence[tuple[int, int]]) -> str:
+def _averaging_name(splitter: Any, sizes: Sequence[tuple[int, int]], m: int) -> str:
     """Our quantity whose law is that of `split_mean` over the splitter's shuffles."""
     fits = len(sizes)
-    match _class_in_sklearn(splitter):
+    trained, tested = sizes[0]
+    if trained + tested < m:  # Ours are all trained on every other row.
+        return ""
+    match class_in_sklearn(splitter):
         case "KFold":
             return f"kfold_{fits}_mean"
         case "StratifiedKFold":
@@ -626,9 +699,9 @@ def _averaging_name(splitter: Any, sizes: Sequence[tuple[int, int]]) -> str:
         case "RepeatedKFold":
             return f"repeated_{fits // splitter.n_repeats}_{splitter.n_repeats}_mean"
         case "ShuffleSplit" if fits == 1:
-            return f"holdout_{sizes[0][1]}"
+            return f"holdout_{tested}"
         case "ShuffleSplit":
-            return f"shuffle_{sizes[0][1]}_{fits}_mean"
+            return f"shuffle_{tested}_{fits}_mean"
     return ""
 
 
@@ -636,9 +709,11 @@ def _without_rows(cv: CV) -> ExactlooError:
     name = "stratified_5_mean"
     if isinstance(cv, Integral):
         name = f"stratified_{cv}_mean"
-    elif _class_in_sklearn(cv) in ("KFold", "StratifiedKFold"):
-        name = _averaging_name(cv, [(0, 0)] * cv.n_splits)
-    elif _class_in_sklearn(cv) == "LeaveOneOut":
+    elif class_in_sklearn(cv) == "StratifiedKFold":
+        name = f"stratified_{cv.n_splits}_mean"
+    elif class_in_sklearn(cv) == "KFold":
+        name = f"kfold_{cv.n_splits}_mean"
+    elif class_in_sklearn(cv) == "LeaveOneOut":
         name = "loo"
     return ExactlooError(
         "cv needs the order of the rows, and a sample that was made from counts has "

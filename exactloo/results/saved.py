@@ -118,13 +118,14 @@ def _rows_from(data: dict[str, Any]) -> RowList | None:
         return None
     xs = np.array(data["row_points"], np.int64)
     ys = np.array(data["row_labels"], np.int64)
+    index = np.arange(len(xs))
     if "groups" not in data:
-        return RowList(xs, ys)
+        return RowList(xs, ys, index)
     groups = np.array(data["row_groups"], np.int64)
     names = tuple(map(_name_from, data["groups"]))
     if groups.shape != xs.shape or np.unique(groups).tolist() != [*range(len(names))]:
         raise ExactlooError("its rows and its groups do not agree")
-    return RowList(xs, ys, groups, names)
+    return RowList(xs, ys, index, groups, names)
 
 
 def cv_data(scheme: HeldOut) -> dict[str, Any]:
@@ -201,8 +202,8 @@ def request_data(request: Request) -> dict[str, Any]:
     if request.score != ERROR:
         data["scoring"] = request.score.data
     data |= positive_data(request.score)
-    if request.cv:
-        data["cv"] = {"title": request.cv.title, **cv_data(request.cv.scheme)}
+    if cv := request.settled_cv:
+        data["cv"] = {"title": cv.title, **cv_data(cv.scheme)}
     if isinstance(request, FunctionRequest):
         data["statistic"] = True
     return data
@@ -263,7 +264,7 @@ def version_for(
 
 def version_for_meaning(source: Source, learner: Learner, score: Score) -> int:
     """The earliest format whose readers take these three as they are meant."""
-    if isinstance(source, Sample) and source.groups:
+    if isinstance(source, Sample) and source._grouped_rows:
         return _FOLDS_AND_GROUPS
     if positive_data(score) or changed_leaves(learner, source):
         return _STATED_DEFAULTS

@@ -67,6 +67,10 @@ class Options:
     @classmethod
     def checked(cls, devices: tuple[str, ...] = ("cpu",), /, **given: Any) -> "Options":
         """The options of a call that can use these `devices`."""
+        if "groups" in given:  # scikit-learn's calls take them.
+            raise ExactlooError(
+                "groups belong to the sample: make it by Sample.from_data(x, y, groups)"
+            )
         known = list(OptionArguments.__annotations__)
         for name in given.keys() - known:
             raise unknown("option", name, known)
