@@ -294,6 +294,16 @@ class TestRowsAndGroups:
         with pytest.raises(xl.ExactlooError, match=cause):
             xl.distribution(sample, HISTOGRAM, cv=sample.folds)
 
+    @pytest.mark.parametrize("slip", ["about 1", "inf"])
+    def test_a_slip_in_the_column_of_folds_is_no_further_fold(self, slip, tmp_path):
+        path = tmp_path / "rows.csv"
+        frame = pd.DataFrame({"x": X, "y": Y, "fold": [slip, 2, 3, *[1, 2, 3] * 3]})
+        frame.to_csv(path, index=False)
+        with pytest.raises(xl.ExactlooError, match=slip):
+            xl.Sample.read(path, "y", folds="fold")
+        meant = xl.Sample.read(path, "y", folds="fold", order={"fold": [1, 2, 3, slip]})
+        assert [len(test) for _, test in meant.folds] == [3, 4, 4, 1]
+
     def test_the_fold_minus_one_among_words(self):
         frame = pd.DataFrame({"x": X, "y": Y, "fold": ["a", "-1", "b"] * 4})
         folds = xl.Sample.read(frame, "y", folds="fold").folds

@@ -35,16 +35,24 @@ def of_grid(
         grid = without_row_of_totals(grid)
     of_rows = {role: grid.column(name) for role, name in declared.of_rows.items()}
     grid = _without(of_rows, grid, declared)
+    # `order` may vouch for the names of the folds, of which the layout knows nothing.
+    listed_folds = declared.order.get(declared.folds) if declared.folds else None
+    if listed_folds and of_rows["folds"] not in grid.columns:
+        others = {k: v for k, v in declared.order.items() if k != declared.folds}
+        declared = replace(declared, order=others)
     layout = layout_of(grid, declared, labels)
     if isinstance(layout, Wide):
         table = entries.of_wide(layout, grid, kind or _kind_of(layout, declared))
     else:
         table = entries.of_rows(layout, kind or _kind_of(layout, declared))
     table = table._replace(groups=of_rows.get("groups"), folds=of_rows.get("folds"))
+    order = _by_position(declared.order, "order", layout, grid)
+    if listed_folds:
+        order[len(table.named) - 1] = listed_folds
     rules = Rules(
         source="wide" if isinstance(layout, Wide) else "rows",
         missing=declared.missing,
-        order=_by_position(declared.order, "order", layout, grid),
+        order=order,
         bins=_by_position(declared.bins, "bins", layout, grid),
         listed={*points, *labels},
         adds_repeats=isinstance(layout, Rows) and _is_counted_as_told(layout, declared),

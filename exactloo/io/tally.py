@@ -232,12 +232,14 @@ class _Tally:
         if position in self.rules.order:
             return in_stated_order(column, self.rules.order[position])
         if position not in self.rules.bins:
-            is_key = position < len(self.entries.keys)
-            as_typed = self.rules.source == "document" or not is_key
+            # A group's name is an identifier, which may well look like another.
+            has_groups = self.entries.groups is not None
+            is_group = has_groups and position == len(self.entries.keys)
+            as_typed = self.rules.source == "document" or is_group
             is_raw = self.amounts is None
             variable = variable_of(column, is_raw=is_raw, as_typed=as_typed)
-            is_read_key = self.rules.source == "rows" and is_key
-            if is_raw and is_read_key and variable.basis == "alphabet":
+            may_have_strays = is_raw and self.rules.source == "rows" and not is_group
+            if may_have_strays and variable.basis == "alphabet":
                 check_no_stray_word(column)
             return variable
         numbers = variable_of(column.without_order(), is_raw=False, as_typed=True)
