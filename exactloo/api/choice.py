@@ -5,22 +5,34 @@ from dataclasses import dataclass, field
 from typing import Any, Final, TypeAlias
 
 from exactloo.base.errors import ExactlooError, TooLarge
+from exactloo.methods.batched_moments import BatchedCounts, BatchedSequences
 from exactloo.methods.blocks.method import BlockCounts
+from exactloo.methods.bootstrap import has_b632plus
 from exactloo.methods.cells.bootstrap_moments import BootstrapMoments
 from exactloo.methods.cells.method import Cells
 from exactloo.methods.cells.moments import CellMoments
+from exactloo.methods.cells.sample_moments import SampleMoments
 from exactloo.methods.chain.method import Chain
 from exactloo.methods.cuda.method import CudaCounts
 from exactloo.methods.function import FunctionCounts
 from exactloo.methods.lattice.method import Lattice
 from exactloo.methods.margins.method import Margins
 from exactloo.methods.repeated import RepeatedCounts, RepeatedSequences
+from exactloo.methods.rows.groups import (
+    GroupedCounts,
+    GroupedFunctionCounts,
+    RepeatedGroupedCounts,
+    TaggedGroupedCounts,
+    can_list,
+)
+from exactloo.methods.rows.method import RowCounts, RowSequences
 from exactloo.methods.sequences import Sequences
 from exactloo.methods.squares import SquaredCounts, SquaredSequences
 from exactloo.methods.tagged import TaggedCounts, TaggedSequences
 from exactloo.methods.walk import Walk
 from exactloo.model.request import Request
-from exactloo.model.schemes import Bootstrap
+from exactloo.model.samplings import Given, OnRows, PermutedInGroups
+from exactloo.model.schemes import Bootstrap, Repeated
 from exactloo.model.splits import RandomSplitter
 from exactloo.model.user_statistic import FunctionRequest
 from exactloo.runtime.method import DirectMoments, Method, Refusal, Rows
@@ -95,6 +107,7 @@ def choice_for_rows(request: Request, device: str = "cpu") -> Choice:
     """What every method makes of the request's distribution."""
     if splitter := request.scheme_of(RandomSplitter):
         raise NoMethod(splitter.why_not_exact())
+    request = request.simplest()
     kinds, why_absent = _offered(request, device)
     choice = Choice()
     for kind in kinds:
@@ -107,9 +120,18 @@ def choice_for_rows(request: Request, device: str = "cpu") -> Choice:
 
 def choice_for_moments(request: Request, names: Iterable[str]) -> Choice:
     """What these methods make of the moments, if they need no distribution."""
-    votes = BootstrapMoments if request.scheme_of(Bootstrap) else CellMoments
+    request = request.simplest()
+    votes: type[Method[DirectMoments]] = CellMoments
+    if request.scheme_of(Bootstrap):
+        votes = BootstrapMoments
+    elif isinstance(request.sampling, Given):
+        votes = SampleMoments
     kinds: Sequence[type[Method[DirectMoments]]]
-    kinds = (votes, Lattice, RepeatedCounts, RepeatedSequences)
+    is_grouped = isinstance(request.sampling, PermutedInGroups)
+    counts = RepeatedGroupedCounts if is_grouped else RepeatedCounts
+    kinds = (votes, Lattice, counts, RepeatedSequences)
+    if has_b632plus(request) and not request.scheme_of(Repeated):
+        kinds = (votes, Lattice, BatchedCounts, BatchedSequences)
     wanted = set(names)
     choice = Choice()
     for kind in kinds:
@@ -128,9 +150,25 @@ def _offered(request: Request, device: str) -> tuple[_RowKinds, str]:
     if device == "cuda":
         return [CudaCounts], "it does not run on a GPU"
     if isinstance(request, FunctionRequest):
-        return [FunctionCounts], "it knows nothing of a user's function"
+        is_grouped = isinstance(request.sampling, PermutedInGroups)
+        counts = GroupedFunctionCounts if is_grouped else FunctionCounts
+        return [counts], "it knows nothing of a user's function"
+    if isinstance(request.sampling, OnRows) and not request.spec.squared:
+        return _on_rows(request), "it keeps neither the order of rows nor their groups"
     if request.scheme_of(Bootstrap):
         tagged = [TaggedCounts, TaggedSequences]
         return tagged, "it gives no distribution of the bootstrap"
     kinds = _SQUARED if request.spec.squared else METHODS
     return kinds, "it needs a learner that picks labels"
+
+
+def _on_rows(request: Request) -> _RowKinds:
+    """`counts` and `sequences` have other kernels for rows in order, or in groups."""
+    sampling = request.sampling
+    if not isinstance(sampling, PermutedInGroups):
+        return [Cells, RowCounts, RowSequences]
+    if request.scheme_of(Bootstrap):
+        return [TaggedGroupedCounts]
+    if request.sees_order:
+        return [GroupedCounts, Sequences]
+    return [GroupedCounts if can_list(sampling) else RowCounts, RowSequences]

@@ -82,27 +82,35 @@ def plan(output: Output, **arguments: Any) -> None:
     type=option_types.quantities,
     metavar="NAME",
     multiple=True,
-    default=["loo"],
     callback=option_types.joined_quantities,
-    show_default=True,
-    help="The quantity.",
+    help="The quantity. By default loo, or with --cv split_mean.",
 )
 @click.option(
     "--observed",
     metavar="NUMBER",
     help="The value that you got, which may be rounded. By default, the sample's own.",
 )
+@click.option(
+    "--draws",
+    type=option_types.whole,
+    metavar="N",
+    help="Simulate N permutations, unless the exact test is cheaper.",
+)
+@click.option(
+    "--seed", type=option_types.whole, metavar="N", help="Makes those draws repeatable."
+)
 @options.together(
     options.scoring, options.exact(), options.running, options.plotted_output
 )
 def permutation_test(output: Output, **arguments: Any) -> None:
-    """The exact p-value of a score on a data set, over all permutations of its labels.
+    """The p-value of a score on a data set, over all permutations of its labels.
 
     FILE is raw data, with a row for each example, if --label is given. Otherwise it is
     a table of counts.
 
     \b
     exactloo permutation-test rows.csv --label sick --features fever --learner tree
+    exactloo permutation-test rows.csv --label sick --learner tree --cv 5 --draws 1e4
     """
     output.show(exactloo.permutation_test(**arguments))
 
@@ -267,12 +275,15 @@ def simulate(
     exactloo simulate coin --learner majority -m 10 --draws 1000 --seed 1
     exactloo simulate coin --learner majority -m 20 --draws 1e6 -o draws.npy
     """
+    from exactloo.api.simulate import headings_of  # It would slow every start.
+
     if format is None and path is not None and PurePath(path).suffix.lower() == ".npy":
         format = "npy"
-    output = Output.checked(path, format).with_plot(plot, arguments["of"])
+    headings = headings_of(**arguments)
+    output = Output.checked(path, format).with_plot(plot, headings)
     if output.format == "npy" and output.path is None:
         raise ExactlooError("the npy format needs a file: add -o draws.npy")
-    output.show_draws(exactloo.simulate(**arguments), arguments["of"])
+    output.show_draws(exactloo.simulate(**arguments), headings)
 
 
 @click.command(epilog=options.PROBLEM_HELP)

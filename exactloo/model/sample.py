@@ -1,6 +1,5 @@
 """A given data set, which stands in place of a problem."""
 
-import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -60,8 +59,8 @@ class Sample:
     the reader."""
     _rows: RowList | None = field(default=None, compare=False)
     """None if it was made from counts."""
-    groups: tuple[Hashable, ...] | None = None
-    """The group of each row, if they have any."""
+    _grouped_rows: RowList | None = None
+    """`_rows`, if they have groups. The counts then no longer settle equality."""
 
     def __init__(
         self, counts: Rows, labels: Names = None, *, points: Names = None
@@ -103,8 +102,14 @@ class Sample:
         order: Mapping[Any, Iterable[Hashable]] | None = None,
         bins: Bins | None = None,
         sheet: str | None = None,
+        groups: Heading | None = None,
+        folds: Heading | None = None,
     ) -> "Sample":
-        """The raw data or the counts in a file or a data frame. See `Problem.read`."""
+        """The raw data or the counts in a file or a data frame. See `Problem.read`.
+
+        Raw data may have a column of `groups`, and one of `folds` for the attribute of
+        that name. Neither is a feature, unless `features` lists it.
+        """
         from exactloo.io.problem_file import of_source  # It would slow every start.
 
         declared = Declared.checked(
@@ -117,6 +122,8 @@ class Sample:
             order=order,
             bins=bins,
             sheet=sheet,
+            groups=groups,
+            folds=folds,
         )
         return object.__new__(cls)._fill(of_source(path, declared))
 
@@ -134,14 +141,45 @@ class Sample:
         """The number of rows."""
         return sum(self._class_sizes)
 
+    @cached_property
+    def groups(self) -> tuple[Hashable, ...] | None:
+        """The group of each row, if they have any."""
+        rows = self._rows
+        if rows is None or rows.groups is None:
+            return None
+        return tuple(rows.group_names[group] for group in rows.groups.tolist())
+
+    @property
+    def folds(self) -> list[tuple[Array, Array]]:
+        """For `cv`: the (train, test) indices from the column of `folds`.
+
+        A row whose fold is -1 is never tested, as under `PredefinedSplit`.
+        """
+        if self._rows is None or self._rows.folds is None:
+            # As `cv`, None would silently stand for leave-one-out.
+            raise ExactlooError(
+                "this sample has no column of folds; name one, as in "
+                "Sample.read(..., folds='fold')"
+            )
+        fold_of = self._rows.folds
+        tested = np.unique(fold_of[fold_of >= 0])
+        if not len(tested):
+            raise ExactlooError("the column of folds has only -1, so no row is tested")
+        if (fold_of == tested[0]).all():
+            raise ExactlooError(
+                "the column of folds has only one fold, so no row is left to train on"
+            )
+        return [
+            (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
+            for fold in tested
+        ]
+
     def _fill(self, given: Weights) -> "Sample":
         """Set the attributes of a new sample from a reader's result."""
         counts = _whole_counts(given)
         empirical = object.__new__(Problem)._fill(given)
         rows = given.rows
-        groups = None
-        if rows and rows.groups is not None:
-            groups = tuple(rows.group_names[group] for group in rows.groups.tolist())
+        has_groups = rows is not None and rows.groups is not None
         vars(self).update(
             counts=in_rows(counts, len(given.labels)),
             labels=empirical.labels,
@@ -149,7 +187,7 @@ class Sample:
             is_permuted=False,
             _empirical=empirical,
             _rows=rows,
-            groups=groups,
+            _grouped_rows=rows if has_groups else None,
         )
         return self
 
@@ -190,12 +228,20 @@ class Sample:
 
     @cached_property
     def _with_replacement(self) -> Problem:
-        """The law of the row at any one position, which a resample would draw from."""
+        """The law of the row at any one position, which a resample would draw from.
+
+        It ignores groups, and so may have cells that no permutation within them fills.
+        """
         empirical = self._empirical
         if not self.is_permuted:
             return empirical
+        whole = [
+            at_point * in_class
+            for at_point in self._point_sizes
+            for in_class in self._class_sizes
+        ]
         given = Weights(
-            self._mean_permuted_counts().ravel().tolist(),
+            whole,
             self.points,
             self.labels,
             frame=empirical._frame,
@@ -204,22 +250,6 @@ class Sample:
         )
         product = object.__new__(Problem)._fill(given)
         return described(product, empirical._title, empirical._notes)
-
-    def _mean_permuted_counts(self) -> Array:
-        """`[point, label]`: whole numbers in proportion to the mean counts."""
-        if self.groups is None:
-            point_sizes = np.array(self._point_sizes, object)
-            return np.outer(point_sizes, np.array(self._class_sizes, object))
-        assert self._rows
-        xs = self._rows.xs
-        ys = self._rows.ys
-        common = math.lcm(*map(len, self._rows.by_group))
-        means = np.zeros(self.shape, object)
-        for members in self._rows.by_group:
-            labels = np.bincount(ys[members], minlength=len(self.labels))
-            shares = labels.astype(object) * (common // len(members))
-            np.add.at(means, xs[members], shares)
-        return means
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -236,11 +266,11 @@ class Sample:
     @property
     def _summary(self) -> str:
         rows = counted(self.m, "row")
-        if self._rows and self.groups:
-            rows += f" in {counted(len(self._rows.group_names), 'group')}"
+        if grouped := self._grouped_rows:
+            rows += f" in {counted(len(grouped.group_names), 'group')}"
         if self.is_permuted:
             rows += " with permuted labels"
-        if self.is_permuted and self.groups:
+        if self.is_permuted and grouped:
             rows += " in each"
         return summary(self._empirical, rows)
 
@@ -284,4 +314,10 @@ def sample_of(empirical: Problem, rows: int, row_list: RowList | None = None) ->
         unit=empirical.total,
         rows=row_list,
     )
-    return object.__new__(Sample)._fill(given)
+    sample = object.__new__(Sample)._fill(given)
+    if row_list:
+        cells = np.ravel_multi_index((row_list.xs, row_list.ys), sample.shape)
+        counts = np.ravel(sample.counts)
+        if not np.array_equal(np.bincount(cells, minlength=len(counts)), counts):
+            raise ExactlooError("its rows and its counts do not agree")
+    return sample

@@ -12,6 +12,7 @@ from exactloo.base.column import Array
 from exactloo.base.counting import choose, compositions
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.jit.compiling import compiled, compiled_apart
+from exactloo.model.learners.by_rows.forms import Selecting
 from exactloo.model.learners.composite import Composite, composite_spec, pointwise
 from exactloo.model.learners.learner import (
     Assembly,
@@ -32,6 +33,7 @@ from exactloo.model.schemes import (
     KFold,
     LeavePOut,
     Repeated,
+    Split,
     checked_fits,
     stratify,
 )
@@ -136,6 +138,8 @@ class Select(Composite):
         refits = 1 + _usual_tests(scheme, math.prod(shape), ordered)
         assembly = Assembly(parts, make)
         spec = composite_spec(assembly, Pointwise(shape), shape, ordered, refits)
+        if is_compiled:
+            spec = replace(spec, by_rows=Selecting(scheme))
         if not by_order:
             return spec
         advice = "by='loo' in Select, which ignores the order of the sample"
@@ -188,6 +192,11 @@ def _scheme_of(by: object) -> HeldOut | None:
     if isinstance(scheme, Repeated):
         raise ExactlooError(
             f"by must not shuffle, since Select is deterministic, but is {by!r}"
+        )
+    if isinstance(scheme, Split):
+        raise ExactlooError(
+            f"by cannot be {by!r}, since cv splits the whole sample, and Select each "
+            "training set; 'stratified_5_mean' has the folds of cv=5"
         )
     if summary and isinstance(scheme, KFold):
         return replace(scheme, mean=True)

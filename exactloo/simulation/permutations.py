@@ -1,0 +1,117 @@
+"""The simulated permutation test: the exact value on a sample, and on its permutations.
+
+Values are fractions, so a tie with the sample's own is a tie. Only a squared loss of
+thousands of digits is rounded, and only once it is known to be no tie.
+"""
+
+import copy
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from exactloo.base.column import Array, Column, integers
+from exactloo.base.exact import reduced
+from exactloo.model.sample import Sample
+from exactloo.model.samplings import in_order, sampling_of
+from exactloo.runtime.runner import Runner
+from exactloo.simulation.job import Drawing
+from exactloo.simulation.sampling import Sampler
+from exactloo.simulation.squares import MeanLoss
+
+_Tallies: TypeAlias = list[tuple[Array, int, Array]]
+"""For some stretches of draws: distinct numerators, their denominator, and how often
+each was drawn."""
+
+
+class Tally(NamedTuple):
+    """Some values, and the number of draws that gave each."""
+
+    values: Column
+    counts: Array
+
+
+class Permutations(Drawing[_Tallies]):
+    """The request is on the permuted sample. Draw 0 is of the sample itself."""
+
+    def run(self, runner: Runner) -> _Tallies:
+        return runner.run(_Permuting(self))
+
+    def values_of(self, draws: range, halt: Array) -> Iterator[Column]:
+        """The quantity in these draws, a stretch at a time."""
+        if not draws.start:
+            yield self._own_value(halt)
+            draws = draws[1:]
+        if not draws:
+            return
+        sampler = Sampler(self.request.sampling, self.seed, draws)
+        if self.squaring:
+            for (loss,) in self.mean_losses(sampler):
+                yield loss.beside(self._own_loss)
+        else:
+            for (column,) in self.values(sampler, halt):
+                yield column
+
+    def _own_value(self, halt: Array) -> Column:
+        if self.squaring:
+            return self._own_loss.column
+        ((column,),) = self.values(self._own_sampler, halt)
+        return column
+
+    @cached_property
+    def _own_loss(self) -> MeanLoss:
+        ((loss,),) = self.mean_losses(self._own_sampler)
+        return loss
+
+    @property
+    def _own_sampler(self) -> Sampler:
+        sample = self.request.source
+        assert isinstance(sample, Sample)
+        own = copy.copy(sample)
+        vars(own).update(is_permuted=False)
+        sampling = sampling_of(own, None)
+        if self.request.cv:
+            sampling = in_order(sampling)
+        return Sampler(sampling, self.seed, range(1))
+
+
+def own_and_permuted(tallies: _Tallies) -> tuple[Fraction, list[Tally]]:
+    """From the method's answer: the sample's value, and those of the permutations."""
+    (numerators, denominator, _), *others = tallies
+    own = reduced(int(numerators[0]), denominator)
+    permuted = [
+        Tally(Column(numerators.astype(object), denominator), counts)
+        for numerators, denominator, counts in others
+    ]
+    return own, permuted
+
+
+@dataclass
+class _Permuting:
+    """The `Job` of `Permutations`."""
+
+    method: Permutations
+
+    @property
+    def compiled(self) -> bool:
+        return self.method.runs_compiled
+
+    @property
+    def chunks(self) -> int:
+        return self.method.chunks
+
+    def merge(self, earlier: _Tallies, later: _Tallies) -> _Tallies:
+        return earlier + later
+
+    def run(self, chunk: int, halt: Array) -> _Tallies:
+        columns = self.method.values_of(self.method.draws_in(chunk), halt)
+        return list(map(_tallied, columns))
+
+
+def _tallied(column: Column) -> tuple[Array, int, Array]:
+    counts = Counter(column.numerators.tolist())
+    return integers(counts), column.denominator, np.fromiter(counts.values(), np.int64)
