@@ -66,7 +66,7 @@ def name_option(flag: str, default: str, help: str) -> Decorator:
     )
 
 
-_learner_and_columns = together(
+learner_and_columns = together(
     click.option("--learner", metavar="NAME", multiple=True, help=LEARNER_HELP),
     *reading.OPTIONS,
 )
@@ -112,7 +112,7 @@ def _with_objects(command: Command) -> Command:
         if others.get("of") == ():
             others["of"] = "loo" if cv is None else "split_mean"
         if sample or permuted:
-            given, made = sample_named(problem, _learners(learner), arguments)
+            given, made = sample_named(problem, learners_in(learner), arguments)
             if isinstance(cv, str):
                 others["cv"] = given.folds
             source = given.permuted() if permuted else given
@@ -127,19 +127,19 @@ def _with_objects(command: Command) -> Command:
                 "Missing option '-m'. For a file that is the sample itself, add "
                 "--sample."
             )
-        named, made = pair_named(problem, _learners(learner), reading=arguments)
+        named, made = pair_named(problem, learners_in(learner), reading=arguments)
         return command(problem=named, learner=made, **others)
 
     return with_objects
 
 
 problem_and_learner = together(
-    click.argument("problem"), _learner_and_columns, _with_objects
+    click.argument("problem"), learner_and_columns, _with_objects
 )
 
 experiment = together(
     click.argument("problem"),
-    _learner_and_columns,
+    learner_and_columns,
     _folds_and_groups,
     click.option(
         "--sample",
@@ -167,7 +167,7 @@ def sample_and_learner(command: Command) -> Command:
     """FILE, which is always a given sample, and the learner, as objects."""
 
     @click.argument("problem", metavar="FILE")
-    @_learner_and_columns
+    @learner_and_columns
     @_folds_and_groups
     @click.option(
         "--sample",
@@ -184,7 +184,7 @@ def sample_and_learner(command: Command) -> Command:
     return with_sample
 
 
-def _learners(texts: tuple[str, ...]) -> Any:
+def learners_in(texts: tuple[str, ...]) -> Any:
     """The values of --learner as one learner, or as a mapping if they have names.
 
     Built-in learners stay as text.

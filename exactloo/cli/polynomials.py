@@ -61,13 +61,13 @@ def worst_case(output: Output, learner: tuple[str, ...], **arguments: Any) -> No
     exactloo worst-case --learner majority --points 1 -m 20 --of "instability(cv)"
     """
     output.check_unrounded()
-    output.show(exactloo.worst_case(options._learners(learner), **arguments))
+    output.show(exactloo.worst_case(options.learners_in(learner), **arguments))
 
 
 @click.command(epilog=options.PROBLEM_HELP)
 @click.argument("problem", metavar="START")
 @click.argument("end")
-@options.together(options._learner_and_columns, options.size)
+@options.together(options.learner_and_columns, options.size)
 @options.together(_column_option("mean(loo)"), options.method, options.scoring)
 @options.together(options.running, options.plotted_output)
 def curve(
@@ -85,6 +85,6 @@ def curve(
 
     output.check_unrounded()
     declared = reading.taken_from(arguments)
-    first, made = pair_named(problem, options._learners(learner), reading=declared)
+    first, made = pair_named(problem, options.learners_in(learner), reading=declared)
     last, _ = pair_named(end, made, reading=declared)
     output.show(exactloo.curve(first, last, made, **arguments))

@@ -23,6 +23,7 @@ from exactloo.base.text import fraction_text
 from exactloo.io.rows import RowList
 from exactloo.model.learners.composite import Composite
 from exactloo.model.learners.earlier_defaults import as_it_was, changed_leaves
+from exactloo.model.learners.erm import ERM
 from exactloo.model.learners.kinds import is_available, rebuilt
 from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.naive_bayes import NaiveBayes
@@ -45,6 +46,9 @@ a score's positive label may be the first."""
 
 _FOLDS_AND_GROUPS: Final = 4
 """The first format that has `cv`, and whose readers keep labels within groups."""
+
+_STUMPS: Final = 4
+"""The first format whose readers know `ERM.stumps`."""
 
 _SAMPLINGS: Final = {*ON_A_PROBLEM_OR_SAMPLE, *ON_ROWS}
 """Those that the formats describe. A subclass would be read back as its base."""
@@ -248,6 +252,9 @@ def version_for(
     names: Iterable[str], learner: Learner, fixed_sizes: object, is_new: bool
 ) -> int:
     """The earliest format that holds such a computation, so older releases open it."""
+    classes = (leaf._class for leaf in learner._leaves() if isinstance(leaf, ERM))
+    if any(each.maker == "stumps" for each in classes):
+        return _STUMPS
     stratified = r"|stratified_\d+(?:_mean)?" if fixed_sizes else ""
     estimator = rf"(loo|kfold_\d+(?:_mean)?|lpo_\d+|holdout_\d+{stratified})(?:-true)?"
     others = "true|train|train-true|distance|error_(?:jump|change)"

@@ -14,6 +14,7 @@ from exactloo.base.sheet import Entry, Numbers, Sheet, Simulated, Viewed, in_flo
 from exactloo.base.text import counted, fraction_text
 from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.learners.learner import Learner
+from exactloo.model.learners.tie_rules import tie_rule
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample, Source
 from exactloo.model.scores import ERROR, Score
@@ -313,7 +314,7 @@ class Table(Viewed):
         )
 
     def _facts(self) -> dict[str, Entry]:
-        """The lines above the table. They say how any file was read."""
+        """The lines above the table. They say how files were read, and ties broken."""
         pairs = [row.pair for row in self._rows]
         facts: dict[str, Entry] = {}
         for pair in pairs:
@@ -322,6 +323,9 @@ class Table(Viewed):
             notes = problem._notes
             if notes:
                 facts[f"problem {pair.problem_name}"] = "; ".join(notes)
+        for pair in pairs:
+            if isinstance(pair.problem, Sample):
+                facts[f"ties of {pair.learner_name}"] = tie_rule(pair.learner)
         if pairs[0].score != ERROR:
             facts["scoring"] = ", ".join(dict.fromkeys(str(p.score) for p in pairs))
         sizes = pairs[0].class_sizes

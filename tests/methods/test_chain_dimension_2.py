@@ -1,11 +1,13 @@
 """The chain method on stumps and intervals, against the brute force and `margins`."""
 
+import json
 import math
 import random
 import signal
 import threading
 from functools import partial
 from itertools import combinations, pairwise
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -272,6 +274,23 @@ def test_a_checkpoint_keeps_the_leads_that_are_done(
     leads.clear()
     assert call(checkpoint=tmp_path / "job.ckpt").pmf == expected.pmf
     assert 0 < len(leads) < whole
+
+
+def test_a_file_with_stumps_has_the_format_that_knows_them(tmp_path):
+    """So an earlier release asks to be upgraded."""
+    problem, learner = ramp("stumps", 2)
+    for result in [
+        xl.distribution(problem, learner, 2),
+        xl.distribution(problem, xl.Select([xl.Majority(), learner]), 3, "true"),
+        xl.table([problem], ["majority", learner], [2], ["mean(loo)"]),
+    ]:
+        result.save(tmp_path / "result.json")
+        assert json.loads((tmp_path / "result.json").read_text())["version"] == 4
+
+
+def test_a_stored_result_of_stumps_verifies(interpreted):
+    found = xl.verify(Path(__file__).parents[1] / "reference/format-4/stumps.json")
+    assert (found.differences, found.skipped) == ((), ())
 
 
 def test_stumps_are_named_in_files_and_commands(run, tmp_path):

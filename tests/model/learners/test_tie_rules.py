@@ -77,6 +77,15 @@ def test_several_learners_have_a_line_each():
     ]
 
 
+def test_a_table_has_a_line_for_each_learner_on_a_sample():
+    table = xl.table(SAMPLE, {"a": xl.Majority("last")}, None, ["mean(loo)"])
+    assert tie_lines(table) == ["ties of a a tied vote goes to the last label"]
+    learners = {"a": xl.Majority(), "b": xl.Tree()}
+    (line,) = tie_lines(xl.table(SAMPLE, learners, None, ["mean(a.loo-b.loo)"]))
+    assert "for a, a tied vote goes to the first label; for b, equal splits" in line
+    assert tie_lines(xl.table("coin", "majority", [2], ["mean(loo)"])) == []
+
+
 def test_a_problem_and_a_users_function_have_no_such_line():
     assert tie_lines(xl.distribution(xl.Problem.coin(), xl.Majority(), 2)) == []
     assert tie_lines(xl.statistic(SAMPLE, lambda counts: counts[0, 0])) == []
