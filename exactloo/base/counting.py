@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import Final
 
 _MOST_DIGITS: Final = 1000
@@ -26,6 +27,11 @@ def compositions(total: int, parts: int) -> int:
     if parts == 0:
         return int(total == 0)
     return choose(total + parts - 1, parts - 1)
+
+
+def multinomial(sizes: Sequence[int]) -> int:
+    """In how many orders groups of these sizes can come, however large that is."""
+    return math.prod(map(math.comb, accumulate(sizes), sizes))
 
 
 def power(base: int, exponent: int) -> int:

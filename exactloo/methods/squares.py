@@ -19,6 +19,7 @@ import numpy as np
 
 from exactloo.arithmetic.floats import LEAST
 from exactloo.base.column import Array, Column, integers
+from exactloo.base.counting import multinomial
 from exactloo.base.exact import reduced
 from exactloo.methods.counts import vector_at
 from exactloo.methods.sequences import orders_of, sample_at, samples_of
@@ -26,7 +27,7 @@ from exactloo.methods.shared.method import WORD, check_ranks
 from exactloo.methods.shared.sizes import denominator_bits
 from exactloo.methods.shared.strata import Part, parts_of, vectors_of
 from exactloo.model.problem import Cell
-from exactloo.model.samplings import Stratum, multinomial
+from exactloo.model.samplings import Stratum
 from exactloo.model.schemes import Change, LeaveOneOut
 from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
 from exactloo.model.statistics import (

@@ -6,7 +6,6 @@ polynomials, the coefficient of z^n is the number of labellings that have the co
 The last label needs no variables, since its counts follow from the others.
 """
 
-import math
 import operator
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,7 +16,7 @@ import numpy as np
 from flint import fmpz_mpoly_ctx
 
 from exactloo.base.column import Array
-from exactloo.base.counting import COUNTLESS, compositions, splits
+from exactloo.base.counting import COUNTLESS, compositions, multinomial, splits
 from exactloo.io.rows import RowList
 
 _TERM_PRODUCTS: Final = 500
@@ -120,7 +119,7 @@ class _Deal(NamedTuple):
 
     def followed_by(self, hand: tuple[int, ...]) -> "_Deal":
         undealt = tuple(map(operator.sub, self.undealt, hand))
-        return _Deal((*self.hands, hand), undealt, self.ways * _orders(hand))
+        return _Deal((*self.hands, hand), undealt, self.ways * multinomial(hand))
 
 
 def _terms(group: Group, points: int) -> Iterator[tuple[tuple[int, ...], int]]:
@@ -148,7 +147,3 @@ def _hands(size: int, undealt: Sequence[int]) -> Iterator[tuple[int, ...]]:
         last = size - sum(counts)
         if 0 <= last <= undealt[-1]:
             yield (*counts, last)
-
-
-def _orders(counts: Sequence[int]) -> int:
-    return math.factorial(sum(counts)) // math.prod(map(math.factorial, counts))

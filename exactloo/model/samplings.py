@@ -20,7 +20,6 @@ exact methods. The first four are also products of *strata*, as the fast methods
 Fraction(1, 9)
 """
 
-import math
 import reprlib
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -35,6 +34,7 @@ import numpy as np
 
 from exactloo.base.arrays import listed
 from exactloo.base.column import Array
+from exactloo.base.counting import multinomial
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import reduced, to_integer
 from exactloo.base.sheet import Entry
@@ -606,11 +606,6 @@ def _checked_sizes(class_sizes: Any, problem: Problem, m: int) -> tuple[int, ...
                 "probability 0"
             )
     return sizes
-
-
-def multinomial(sizes: Sequence[int]) -> int:
-    """In how many orders groups of these sizes can come, however large that is."""
-    return math.prod(map(math.comb, accumulate(sizes), sizes))
 
 
 def _chance_in(strata: Sequence[Stratum], counts: Table) -> Fraction:

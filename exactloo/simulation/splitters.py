@@ -21,7 +21,7 @@ import numpy as np
 
 from exactloo.base.arrays import distinct
 from exactloo.base.column import Array
-from exactloo.model.samplings import multinomial
+from exactloo.base.counting import multinomial
 from exactloo.model.schemes import Fit, Rest, holding_out
 from exactloo.model.splits import RandomSplitter, Splitter
 from exactloo.simulation.folds import FoldArrays, picked

@@ -22,8 +22,8 @@ import numpy as np
 from flint import fmpz_mpoly_ctx
 
 from exactloo.base.column import Array
+from exactloo.base.counting import multinomial
 from exactloo.methods.cells.votes import Pattern, count_vectors, pattern_of, winning
-from exactloo.model.samplings import multinomial
 
 _FEW_PRODUCTS: Final = 2000
 """FLINT forms this many products of terms sooner than Python halves the task."""

@@ -16,6 +16,7 @@ from typing import Any, Final, NamedTuple
 from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
+from exactloo.base.counting import multinomial
 from exactloo.base.exact import reduced
 from exactloo.base.spelling import spelt
 from exactloo.jit.compiling import compiled
@@ -26,7 +27,7 @@ from exactloo.methods.shared.enumeration import ArgumentMaker, Size, Workspace
 from exactloo.methods.shared.visitors import Visitor
 from exactloo.methods.tagged import Tagged
 from exactloo.model.request import Request
-from exactloo.model.samplings import PermutedInGroups, multinomial
+from exactloo.model.samplings import PermutedInGroups
 from exactloo.model.schemes import Bootstrap
 from exactloo.runtime import prices
 from exactloo.runtime.method import Recipe, Refusal
