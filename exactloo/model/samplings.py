@@ -552,11 +552,10 @@ def check_problem(problem: object) -> None:
 
 def strata_by_label(cells: Sequence[Cell], sizes: Sequence[int]) -> list[Stratum]:
     """A stratum for each label whose size is not 0."""
-    return [
-        Stratum([cell for cell in cells if cell.label == y], size)
-        for y, size in enumerate(sizes)
-        if size
-    ]
+    by_label: list[list[Cell]] = [[] for _ in sizes]
+    for cell in cells:
+        by_label[cell.label].append(cell)
+    return [Stratum(by_label[y], size) for y, size in enumerate(sizes) if size]
 
 
 def _on_sample(sample: Sample, m: object, class_sizes: ClassSizes) -> OnSample:

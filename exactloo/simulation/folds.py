@@ -1,7 +1,7 @@
 """An estimator's fits on a chunk of simulated samples, as arrays for the kernel."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -151,6 +151,13 @@ class FoldArrays(NamedTuple):
         if len(self.ends) > 1:
             return np.asarray(self.fold_sums(of_places) @ self.fold_weights)
         return np.asarray(of_places @ self.fold_weights.repeat(self.sizes[0]))
+
+    def fits(self, draw: int, m: int) -> Iterator[Fit]:
+        """Those of one draw."""
+        for fit, weight in enumerate(self.fold_weights.tolist()):
+            trained: Any = self.training_set(fit, draw, m)
+            tested: Any = row_of(self.held_out, draw)[self.places(fit, draw)]
+            yield Fit(trained, tested, weight)
 
     def training_set(self, fit: int, draw: int, m: int) -> Array:
         """The positions that one fit is trained on, in order."""

@@ -37,12 +37,9 @@ from exactloo.simulation.fitters import (
 )
 from exactloo.simulation.folds import FoldArrays
 from exactloo.simulation.sampling import Sampler, Stream
-from exactloo.simulation.splitters import SplitterFolds
-from exactloo.simulation.squares import MeanLoss, squared_values
-from exactloo.simulation.statistics import (
-    SampleStatistics,
-    fold_counts,
-)
+from exactloo.simulation.splitters import SplitterFolds, splitter_folds
+from exactloo.simulation.squares import SquaredErrors
+from exactloo.simulation.statistics import SampleStatistics, fold_counts
 
 _CHUNK_NUMBERS: Final = 2**16
 """The most numbers that a chunk of several draws holds for a learner."""
@@ -130,28 +127,27 @@ class Drawing(Method[Answer]):
     def values(self, sampler: Sampler, halt: Array) -> Iterator[list[Column]]:
         """`SampleStatistics.values`, on the sampler's samples."""
         request = self.request
-        if self.squaring:
-            return (
-                [loss.beside(None) for loss in losses]
-                for losses in self.mean_losses(sampler)
-            )
-        if request.specs[0].squared:
-            return (squared_values(request, cells) for cells in self._cells(sampler))
-        fitting = _Fitting(self, sampler, halt)
-        return SampleStatistics(request, sampler, self._weights, fitting).values()
+        if not request.specs[0].squared:
+            fitting = _Fitting(self, sampler, halt)
+            yield from SampleStatistics(
+                request, sampler, self._weights, fitting
+            ).values()
+            return
+        for errors in self.squared_errors(sampler, halt):
+            if self.squaring:
+                yield [loss.beside(None) for loss in errors.by_rows(self.squaring)]
+            else:
+                yield errors.by_rule()
 
-    def mean_losses(self, sampler: Sampler) -> Iterator[list[MeanLoss]]:
-        """For each sample, the quantities by the `squaring` form."""
-        assert self.squaring
-        shape = self.request.domain.shape
-        for cells in self._cells(sampler):
-            counts = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
-            names = self.request.names
-            yield [MeanLoss.of(self.squaring, name, counts) for name in names]
-
-    def _cells(self, sampler: Sampler) -> Array:
+    def squared_errors(self, sampler: Sampler, halt: Array) -> Iterator[SquaredErrors]:
+        """One for each of the sampler's samples."""
+        request = self.request
         xs, ys = sampler.samples()
-        return np.asarray(xs * len(self.request.domain.labels) + ys)
+        fitting = _Fitting(self, sampler, halt)
+        estimates = ESTIMATES[: len(request.estimators)]
+        folds = {examples: fitting.folds_of(examples, ys) for examples in estimates}
+        for draw, sample in enumerate(map(OrderedSample, xs, ys)):
+            yield SquaredErrors(request, sample, folds, draw)
 
     def draws_in(self, chunk: int) -> range:
         start = chunk * self.chunk_draws
@@ -211,7 +207,7 @@ class Drawing(Method[Answer]):
         scheme = self.request.scheme_of(Splitter)
         if scheme is None:
             return None
-        return SplitterFolds(scheme, self.request.sampling.label_sizes)
+        return splitter_folds(scheme, self.request.sampling)
 
     @cached_property
     def _weights(self) -> Array:
@@ -236,8 +232,9 @@ class Drawing(Method[Answer]):
         first = request.specs[0]
         units: Units = Counter()
         if self.squaring:
-            once, each = self.squaring.nanoseconds(request.m)
-            units[prices.PYTHON] = once // self.draws + each * len(request.names)
+            for fits in self._load:
+                once, each = self.squaring.nanoseconds(fits)
+                units[prices.PYTHON] += once // self.draws + each
             return units
         if first.squared:
             # Equal examples share a remembered fit, whose time is Python's already.
@@ -298,7 +295,7 @@ class Drawing(Method[Answer]):
         resampled = self._resamples * (2 * m + points)
         listed = self._listed_anew
         if splitter := self.splitter:
-            orders += splitter.runs
+            orders += splitter.shuffles
             listed += splitter.scheme.fit_count(m) * m // _POSITIONS_PER_NUMBER
         return orders * m + resampled + points * whole_fits + tests + listed
 
@@ -312,13 +309,10 @@ class Drawing(Method[Answer]):
             if scheme.reads_labels and type(scheme) not in self.scope.schemes
         )
 
-    @cached_property
+    @property
     def _splitting_nanoseconds(self) -> int:
         """The time of a user's splitter, in all the draws."""
-        if not self.splitter:
-            return 0
-        answers = self.splitter.answers_needed(self.draws)
-        return answers * self.splitter.scheme.nanoseconds
+        return self.splitter.nanoseconds(self.draws) if self.splitter else 0
 
     @cached_property
     def _fits(self) -> int:

@@ -50,7 +50,7 @@ class Permutations(Drawing[_Tallies]):
             return
         sampler = Sampler(self.request.sampling, self.seed, draws)
         if self.squaring:
-            for (loss,) in self.mean_losses(sampler):
+            for loss in self._mean_losses(sampler, halt):
                 yield loss.beside(self._own_loss)
         else:
             for (column,) in self.values(sampler, halt):
@@ -64,8 +64,13 @@ class Permutations(Drawing[_Tallies]):
 
     @cached_property
     def _own_loss(self) -> MeanLoss:
-        ((loss,),) = self.mean_losses(self._own_sampler)
+        (loss,) = self._mean_losses(self._own_sampler, np.zeros(1, np.int64))
         return loss
+
+    def _mean_losses(self, sampler: Sampler, halt: Array) -> Iterator[MeanLoss]:
+        assert self.squaring
+        for errors in self.squared_errors(sampler, halt):
+            yield from errors.by_rows(self.squaring)
 
     @property
     def _own_sampler(self) -> Sampler:

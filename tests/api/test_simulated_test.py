@@ -168,6 +168,39 @@ def test_a_long_squared_loss_is_rounded_only_if_it_is_no_tie(monkeypatch):
     )
 
 
+# Least squares.
+
+
+@pytest.mark.parametrize(("rows", "features"), [(8, 2), (24, 3), (20, 19)])
+@pytest.mark.parametrize(
+    "cv", [3, ms.KFold(5), ms.StratifiedShuffleSplit(2, test_size=3, random_state=0)]
+)
+def test_least_squares_takes_cv(rows, features, cv):
+    x = np.random.default_rng(0).integers(0, 9, (rows, features))
+    y = np.arange(rows) % 2 * 3 - 1
+    sample = xl.Sample.from_data(x, y)
+    learner = xl.LeastSquares(sample.points)
+    losses = []
+    for train, test in ms.check_cv(cv, y, classifier=True).split(x, y):
+        w = np.linalg.lstsq(x[train], y[train], rcond=None)[0]
+        losses.append((x[test] @ w - y[test]) ** 2)
+    mean = np.mean([fold.mean() for fold in losses])
+    loo = xl.simulate(sample, learner, draws=1, seed=0)[0]
+    of = ["split", "split_mean", "loo"]
+    (found,) = xl.simulate(sample, learner, of=of, cv=cv, draws=1, seed=0)
+    assert found == pytest.approx([np.concatenate(losses).mean(), mean, loo], 1e-9, 0)
+    test = xl.permutation_test(sample, learner, cv=cv, draws=3, seed=0)
+    assert float(test.observed) == found[1]
+
+
+def test_least_squares_with_as_many_targets_as_rows():
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 99, (400, 3))
+    sample = xl.Sample.from_data(x, 9999 * x[:, 0] + rng.permutation(400))
+    test = xl.permutation_test(sample, xl.LeastSquares(sample.points), draws=9, seed=0)
+    assert test.p_value == 1 / 10
+
+
 # Shuffles and coins in the sample's own value.
 
 

@@ -14,8 +14,8 @@ import exactloo as xl
 from exactloo.model.request import Request
 from exactloo.model.schemes import Stratified
 from exactloo.simulation.folds import FoldArrays
-from exactloo.simulation.sampling import Sampler
-from exactloo.simulation.splitters import SplitterFolds
+from exactloo.simulation.sampling import Sampler, Stream
+from exactloo.simulation.splitters import SplitterFolds, splitter_folds
 
 pytestmark = pytest.mark.usefixtures("as_python")
 
@@ -44,8 +44,8 @@ def fits_in(folds, draws, m):
     ]
 
 
-def asked(splitter, ys):
-    pairs = splitter.split(np.zeros((len(ys), 1)), ys)
+def asked(splitter, ys, groups=None):
+    pairs = splitter.split(np.zeros((len(ys), 1)), ys, groups)
     return [(tuple(train), tuple(sorted(test))) for train, test in pairs]
 
 
@@ -53,7 +53,7 @@ def simulated(source, splitter, draws, m=None):
     request = Request.checked(source, xl.Majority(), m, None, cv=splitter)
     sampler = Sampler(request.sampling, 0, range(draws))
     ys = sampler.samples().ys
-    maker = SplitterFolds(request.schemes[0], request.sampling.label_sizes)
+    maker = splitter_folds(request.schemes[0], request.sampling)
     return ys, fits_in(maker.on(ys, sampler), draws, request.m), maker
 
 
@@ -82,7 +82,7 @@ def test_a_pattern_gives_a_seeded_splitters_own_folds(splitter):
     problem = xl.Problem.from_weights([[2, 3, 4]])
     for source, m in (sample, None), (problem, 60):
         ys, fits, maker = simulated(source, splitter, 25, m)
-        assert maker.has_pattern
+        assert type(maker) is not SplitterFolds
         assert fits == [asked(splitter, row) for row in ys]
 
 
@@ -98,34 +98,68 @@ def test_folds_may_differ_in_size_from_draw_to_draw():
     assert (first == draws[:2]).all()
 
 
+def assert_same_law(ours, theirs):
+    counts = Counter(ours), Counter(theirs)
+    kinds = sorted(counts[0] | counts[1])
+    table = [[count[kind] for kind in kinds] for count in counts]
+    assert len(kinds) == 1 or chi2_contingency(table).pvalue > 1e-4
+
+
 @pytest.mark.parametrize(
-    ("splitter", "has_pattern"),
+    ("splitter", "labels"),
     [
-        (ms.KFold(2, shuffle=True), True),
-        (ms.StratifiedKFold(2, shuffle=True), True),
-        (ms.RepeatedKFold(n_splits=2, n_repeats=2), True),
-        (ms.RepeatedStratifiedKFold(n_splits=2, n_repeats=2), True),
-        (ms.ShuffleSplit(2, test_size=1, train_size=1), True),
-        (ms.StratifiedShuffleSplit(2, test_size=3), True),
-        (ms.StratifiedShuffleSplit(1, test_size=2, train_size=3), False),
+        (ms.KFold(2, shuffle=True), "10011"),
+        (ms.StratifiedKFold(2, shuffle=True), "10011"),
+        (ms.RepeatedKFold(n_splits=2, n_repeats=2), "10011"),
+        (ms.RepeatedStratifiedKFold(n_splits=2, n_repeats=2), "10011"),
+        (ms.ShuffleSplit(2, test_size=1, train_size=1), "10011"),
+        (ms.ShuffleSplit(1), "10011"),
+        (ms.StratifiedShuffleSplit(2, test_size=3), "10011"),
+        (ms.StratifiedShuffleSplit(1, test_size=2, train_size=3), "100110"),
+        (ms.StratifiedShuffleSplit(2, test_size=3, train_size=4), "12001220"),
     ],
     ids=str,
 )
-def test_a_splitter_without_a_seed_shuffles_as_it_would(splitter, has_pattern):
-    labels = [1, 0, 0, 1, 1] if has_pattern else [1, 0, 0, 1, 1, 0]
-    sample = xl.Sample.from_data(range(len(labels)), labels)
-    ys, fits, maker = simulated(sample, splitter, 500)
-    assert maker.has_pattern == has_pattern
+def test_a_splitter_without_a_seed_shuffles_as_it_would(splitter, labels):
+    sample = xl.Sample.from_data(range(len(labels)), list(map(int, labels)))
+    ys, fits, maker = simulated(sample, splitter, 400)
+    assert type(maker) is not SplitterFolds
     splitter = copy.copy(splitter)
     splitter.random_state = np.random.RandomState(0)
-    theirs = [asked(splitter, row) for row in ys]
-    counts = [
-        Counter((each[0][1], each[-1][1]) for each in lists) for lists in (fits, theirs)
-    ]
-    kinds = sorted(counts[0] | counts[1])
-    assert len(kinds) > 1
-    table = [[count[kind] for kind in kinds] for count in counts]
-    assert chi2_contingency(table).pvalue > 1e-4
+    both = fits, [asked(splitter, row) for row in ys]
+    assert len({each[0][1] for each in fits}) > 1
+    assert_same_law(*([(each[0][1], each[-1][1]) for each in ones] for ones in both))
+    # A learner may read the order of its training set.
+    assert_same_law(*([tuple(ys[0, each[0][0]]) for each in ones] for ones in both))
+
+
+def test_a_class_of_one_row_is_refused_in_any_draw():
+    problem = xl.Problem.from_weights([[3, 1]])
+    cv = ms.StratifiedShuffleSplit(2, test_size=3)
+    with pytest.raises(xl.ExactlooError, match="only 1 member"):
+        xl.simulate(problem, xl.Majority(), 10, cv=cv, draws=99, seed=0)
+
+
+@pytest.mark.parametrize(("labels", "k"), [(2, 3), (3, 5), (9, 2)])
+def test_stratified_groups_are_placed_as_scikit_learn_places_them(labels, k):
+    """Small groups make many ties, some of which rounding decides."""
+    rng = np.random.default_rng(k)
+    ys = rng.permutation(np.arange(60) % labels)
+    groups = rng.integers(0, 20, 60)
+    sample = xl.Sample.from_data(range(60), ys, groups).permuted()
+    splitter = ms.StratifiedGroupKFold(k, shuffle=True)
+    drawn, fits, maker = simulated(sample, splitter, 8)
+    if type(maker) is SplitterFolds:
+        pytest.skip("this scikit-learn shuffles the groups in another way")
+
+    class Shuffler(np.random.RandomState):
+        def shuffle(self, order):
+            order[:] = next(orders)
+
+    sampler = Sampler(maker.sampling, 0, range(8))
+    orders = iter(sampler.uniforms(Stream.SHUFFLES, len(set(groups))).argsort())
+    splitter.random_state = Shuffler()
+    assert fits == [asked(splitter, row, groups) for row in drawn]
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,8 @@ class LeastSquares(Learner):
     Of several minimisers it takes the shortest, so the empty sample gives w = 0. For an
     intercept, add a feature that is always 1. With one feature, `bound` clips w to
     [-bound, bound]. Errors are mean squared errors, and the quantities are "loo",
-    "train", "true", "loo-true", "train-true", "error_jump" and "error_change".
+    "train", "true", "loo-true", "train-true", "error_jump" and "error_change". A
+    simulation also takes `cv`, for "split" and "split_mean".
 
     >>> LeastSquares([-1, 1], bound=1)
     LeastSquares([-1, 1], bound=1)

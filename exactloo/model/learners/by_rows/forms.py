@@ -14,6 +14,7 @@ from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
 
 if TYPE_CHECKING:
+    from exactloo.model.learners.learner import OrderedSample
     from exactloo.model.schemes import HeldOut
 
 
@@ -107,16 +108,19 @@ class Selecting(NamedTuple):
 class Squaring(Protocol):
     """The form of a learner with squared loss, for samples that share their points.
 
-    Losses are fractions, each a numerator and a denominator, which sum to m times the
-    error.
+    A loss is a fraction, given as a numerator and a denominator.
     """
 
-    def training_losses(self, counts: Array) -> list[tuple[Any, Any]]: ...
+    def total_loss(
+        self, trained: "OrderedSample", tested: "OrderedSample"
+    ) -> tuple[Any, Any]:
+        """Of one fit, on all the tested examples together."""
 
-    def left_out_losses(self, counts: Array) -> list[tuple[Any, Any]]: ...
+    def left_out_losses(self, sample: "OrderedSample") -> list[tuple[Any, Any]]:
+        """Their sum is m times the leave-one-out error."""
 
-    def nanoseconds(self, examples: int) -> tuple[int, int]:
-        """The time for the first of these samples, and for each."""
+    def nanoseconds(self, fits: Fits) -> tuple[int, int]:
+        """The time of these fits that all samples share, and that for each."""
 
 
 ByRows: TypeAlias = Updating | Batched | Selecting | Squaring

@@ -6,9 +6,10 @@ pseudo-inverse of G. G depends on the points alone. Without the example (x, t),
     the residual at x  =  (x . w - t) / (1 - h),   where h = x . G+ x,
 
 unless the *leverage* h is 1. Then no other row reaches the direction of x, and the fit
-needs the pseudo-inverse of G - x x'.
+needs the pseudo-inverse of G - x x'. Any other fit is solved afresh.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property, lru_cache
@@ -18,6 +19,8 @@ import numpy as np
 from flint import fmpq_mat, fmpz, fmpz_mat
 
 from exactloo.base.column import Array, Column
+from exactloo.model.learners.by_rows.forms import Fits
+from exactloo.model.learners.learner import OrderedSample
 
 
 class _Design(NamedTuple):
@@ -40,51 +43,58 @@ class Projections:
         self.targets = Column.of(targets)
         self._design = lru_cache(1)(self._design_of)
 
-    def training_losses(self, counts: Array) -> list[tuple[Any, Any]]:
-        design, _, residuals = self._fit(counts)
-        total = sum(copies * residual**2 for _, _, copies, residual in residuals)
-        return [(total, (design.scale * self.targets.denominator) ** 2)]
+    def total_loss(
+        self, trained: OrderedSample, tested: OrderedSample
+    ) -> tuple[Any, Any]:
+        rows = self._rows(trained.xs)
+        columns = rows.transpose()
+        gram = columns * rows
+        b = columns * self._targets(trained.ys)
+        try:
+            w, scale = gram.solve(b).numer_denom()
+        except ZeroDivisionError:  # G is singular.
+            inverse, scale = _pseudo_inverse(gram)
+            w = inverse * b
+        residuals = self._rows(tested.xs) * w - self._targets(tested.ys) * scale
+        total = (residuals.transpose() * residuals)[0, 0]
+        return total, (scale * self.targets.denominator) ** 2
 
-    def left_out_losses(self, counts: Array) -> list[tuple[Any, Any]]:
-        design, b, residuals = self._fit(counts)
+    def left_out_losses(self, sample: OrderedSample) -> list[tuple[Any, Any]]:
+        points = len(self.features)
+        design = self._design(np.bincount(sample.xs, minlength=points).tobytes())
+        targets = self.targets.numerators[sample.ys]
+        sums = np.zeros(points, object)
+        np.add.at(sums, sample.xs, targets)
+        b = (fmpz_mat([sums.tolist()]) * self._matrix).transpose()
+        fitted = (self._matrix * (design.inverse * b)).entries()
         losses = []
-        for x, t, copies, residual in residuals:
-            divisor = design.slacks[x]
-            if not divisor:
+        for (x, t), copies in Counter(zip(sample.xs, targets, strict=True)).items():
+            if divisor := design.slacks[x]:
+                residual = fitted[x] - design.scale * t
+            else:
                 row, divisor = design.lone[x]
-                rest = b - self._row(x).transpose() * t
+                rest = b - self._rows([x]).transpose() * t
                 residual = (row * rest)[0, 0] - divisor * t
             divisor *= self.targets.denominator
             losses.append((copies * residual**2, divisor**2))
         return losses
 
-    def nanoseconds(self, examples: int) -> tuple[int, int]:
+    def nanoseconds(self, fits: Fits) -> tuple[int, int]:
         points, size = self.features.shape
+        examples = fits.examples
         largest = int(abs(self.features).max())
         # The scale is a minor of G.
         words = 1 + min(size, points) * (examples * largest**2).bit_length() // 64
+        inverse = size**3 * (50 + 10 * words)
+        singular = 5 * inverse if examples <= size else 0
+        each_test = 2000 + 3 * words**2 + size * (20 + 2 * words)
+        if not fits.leave_one_out:
+            each_fit = examples * size * (200 + 10 * size) + inverse // 4 + singular
+            return 0, fits.number * each_fit + fits.asked * each_test
         rows = min(points, examples)
-        each_sample = rows * (2000 + 3 * words**2 + size * (20 + 2 * words))
-        inverse = size**3 * (50 + 10 * words) + points * size**2 * (100 + 2 * words)
+        leverages = points * size**2 * (100 + 2 * words)
         # With no more rows than features, every leverage is 1.
-        lone = rows if rows <= size else 0
-        return inverse + lone * size**3 * (50 + 50 * words), each_sample
-
-    def _fit(
-        self, counts: Array
-    ) -> tuple[_Design, Any, list[tuple[int, int, int, Any]]]:
-        """The design, b, and each cell's point, target, count and scaled residual."""
-        design = self._design(counts.sum(axis=1).tobytes())
-        targets = self.targets.numerators
-        sums = fmpz_mat([(counts.astype(object) @ targets).tolist()])
-        b = (sums * self._matrix).transpose()
-        fitted = (self._matrix * (design.inverse * b)).entries()
-        scaled = [design.scale * t for t in targets]
-        residuals = [
-            (x, targets[y], int(counts[x, y]), fitted[x] - scaled[y])
-            for x, y in np.argwhere(counts).tolist()
-        ]
-        return design, b, residuals
+        return inverse + leverages + rows * singular, rows * each_test
 
     def _design_of(self, content: bytes) -> _Design:
         """Given the bytes of the number of examples at each point."""
@@ -95,7 +105,7 @@ class Projections:
         slacks = []
         lone = {}
         for x, size in enumerate(sizes):
-            row = self._row(x)
+            row = self._rows([x])
             slacks.append(scale - (row * inverse * row.transpose())[0, 0])
             if size and not slacks[x]:
                 without, divisor = _pseudo_inverse(gram - row.transpose() * row)
@@ -106,8 +116,11 @@ class Projections:
     def _matrix(self) -> Any:
         return fmpz_mat(self.features.tolist())
 
-    def _row(self, x: int) -> Any:
-        return fmpz_mat([self.features[x].tolist()])
+    def _rows(self, xs: Array | list[int]) -> Any:
+        return fmpz_mat(self.features[xs].tolist())
+
+    def _targets(self, ys: Array) -> Any:
+        return fmpz_mat(len(ys), 1, self.targets.numerators[ys].tolist())
 
 
 def _pseudo_inverse(gram: Any) -> tuple[Any, Any]:
