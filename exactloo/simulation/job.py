@@ -339,6 +339,8 @@ class Drawing(Method[Answer]):
 
     @property
     def _remembering(self) -> list[LearnerSpec]:
+        if self.squaring:
+            return []
         pairs = zip(self.request.specs, self.fitters, strict=True)
         return [spec for spec, fitter in pairs if fitter.remembers_fits]
 

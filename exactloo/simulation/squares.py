@@ -122,7 +122,7 @@ class MeanLoss:
             low, high = self.bounds
             if other is None or high < other.bounds[0] or other.bounds[1] < low:
                 return _column(low)
-        return _column(self.exact)
+        return _column(fmpq(*self.exact))
 
     @cached_property
     def bounds(self) -> tuple[Any, Any]:
@@ -136,19 +136,20 @@ class MeanLoss:
         return fmpq(total, denominator), fmpq(total + len(magnitudes), denominator)
 
     @cached_property
-    def exact(self) -> Any:
-        """Added in pairs, so that only the last few sums are long."""
+    def exact(self) -> tuple[Any, Any]:
+        """Not in lowest terms. Added in pairs, so that only the last sums are long."""
         sums = self.losses
         while len(sums) > 1:
             pairs = zip(sums[::2], sums[1::2], strict=False)
             odd = sums[len(sums) // 2 * 2 :]
             sums = [(a * d + c * b, b * d) for (a, b), (c, d) in pairs] + odd
         ((top, bottom),) = sums
-        return fmpq(top, bottom * self.divisor)
+        return top, bottom * self.divisor
 
     @property
     def column(self) -> Column:
-        return _column(self.exact)
+        top, bottom = self.exact
+        return Column(integers([int(top)]), int(bottom))
 
 
 def _column(value: Any) -> Column:

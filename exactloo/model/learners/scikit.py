@@ -1,10 +1,12 @@
 """A scikit-learn classifier as a learner."""
 
 import copy
+import math
 import numbers
 import reprlib
 from collections.abc import Iterable
 from contextlib import suppress
+from fractions import Fraction
 from functools import partial
 from typing import Any, Final
 
@@ -19,6 +21,7 @@ from exactloo.model.learners.estimator_inputs import (
     check_labels_named,
     inputs_for,
     labels_named,
+    settings,
 )
 from exactloo.model.learners.estimator_rule import EstimatorRule
 from exactloo.model.learners.learner import (
@@ -35,6 +38,10 @@ from exactloo.model.problem import Domain
 
 _FIT_NANOSECONDS: Final = 3_000_000
 """About what a simple model takes to check its input, fit and predict."""
+_ENTRY_NANOSECONDS: Final = 50
+"""What each number of its training set adds."""
+_SLOW_ENTRY_NANOSECONDS: Final = 700
+"""The same for a tree that tries every feature, or for a kernel machine."""
 _DEFAULT_SPLITS: Final = 5
 _USUAL_CANDIDATES: Final = 10
 """Of an estimator's own cross-validation and search, where it gives no number."""
@@ -96,6 +103,17 @@ class Sklearn(Learner):
             for _, named in labels_named(self._estimator)
         )
 
+    def _row_nanoseconds(self, domain: Domain) -> int:
+        """About what one more row adds to a simple fit."""
+        if self._features is None:
+            first = domain.points[0]
+            columns = len(first) if isinstance(first, tuple) else 1
+        else:
+            columns = math.prod(self._features.shape[1:])
+        if any(settings(self._estimator, name) for name in ("splitter", "kernel")):
+            return columns * _SLOW_ENTRY_NANOSECONDS
+        return columns * _ENTRY_NANOSECONDS
+
     def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
         if self._features is not None:
             check_rows("features", self._features.shape[0], domain)
@@ -113,7 +131,8 @@ class Sklearn(Learner):
             return rule.examine(trials, workload, seconds)
 
         def training_nanoseconds(rows: int) -> int:
-            return int(_FIT_NANOSECONDS * _simple_fits(self._estimator, rows))
+            simple_fit = _FIT_NANOSECONDS + rows * self._row_nanoseconds(domain)
+            return int(simple_fit * Fraction(_simple_fits(self._estimator, rows)))
 
         return LearnerSpec(
             rule,
