@@ -86,8 +86,6 @@ _UNDER_SQUARED_LOSS: Final = (
     "train-true",
     "error_jump",
     "error_change",
-    "split",
-    "split_mean",
 )
 """The quantities that are defined for `LeastSquares`."""
 
