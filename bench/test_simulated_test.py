@@ -77,7 +77,10 @@ SPLITTERS = {
     "GroupKFold": (ms.GroupKFold(5), "15x"),
     "StratifiedGroupKFold": (ms.StratifiedGroupKFold(5), "15x"),
     "own splitter": (OwnSplitter(5, shuffle=True, random_state=0), "15x"),
-    "no seed": (ms.StratifiedKFold(5, shuffle=True), "15x"),
+    "StratifiedKFold, no seed": (ms.StratifiedKFold(5, shuffle=True), "15x"),
+    "StratifiedShuffleSplit, no seed": (ms.StratifiedShuffleSplit(5), "15x"),
+    "GroupKFold, no seed": (ms.GroupKFold(5, shuffle=True), "15x"),
+    "StratifiedGroupKFold, no seed": (ms.StratifiedGroupKFold(5, shuffle=True), "15x"),
 }
 
 
@@ -92,7 +95,7 @@ def test_naive_bayes(measure, name):
         cv,
         groups=np.arange(300) % 30 if "Group" in name else None,
         target=target,
-        allowed=0.3 if name == "no seed" else 1e-12,  # The two shuffles differ.
+        allowed=0.3 if "no seed" in name else 1e-12,  # The two shuffles differ.
     )
 
 

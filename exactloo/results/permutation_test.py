@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, NoReturn
+from typing import Any, Final, NoReturn
 
 from exactloo.base.errors import ExactlooError
 from exactloo.base.sheet import Below, Entry, Sheet, Simulated, Style, Viewed
@@ -12,6 +12,9 @@ from exactloo.results.distribution import Distribution
 from exactloo.results.facts import facts_of
 from exactloo.results.law import or_below
 from exactloo.results.plots import legend_below
+
+_HEADINGS: Final = {"probability": "simulated probability"}
+"""A data frame or a CSV file has only its headings to say so."""
 
 
 def p_text(p_value: Fraction | float, digits: int) -> str:
@@ -42,8 +45,12 @@ class SimulatedNull(Distribution):
         label = f"{label or 'null'}, simulated from {counted(self.draws, 'draw')}"
         return super().plot(ax, draws, label=label, **style)
 
+    def to_pandas(self, *, exact: bool = False) -> Any:
+        """As for any distribution, with the heading "simulated probability"."""
+        return super().to_pandas(exact=exact).rename(columns=_HEADINGS)
+
     def _sheet(self) -> Sheet:
-        sheet = super()._sheet()
+        sheet = super()._sheet().headed(_HEADINGS)
         return replace(sheet, facts=self._as_simulated(sheet.facts))
 
     def _as_simulated(self, facts: dict[str, Entry]) -> dict[str, Entry]:

@@ -1,6 +1,7 @@
 """The method that gives draws: its work, its chunks, and the calls of its kernel."""
 
 import math
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -123,6 +124,10 @@ class Drawing(Method[Answer]):
         in_python = prices.as_python(kernel).nanoseconds
         name = self.name + "".join(fitter.variant for fitter in self.fitters)
         return self.request.compilation(name, in_python)
+
+    @abstractmethod
+    def results_of(self, draws: range, halt: Array) -> list[Any]:
+        """What is kept of one chunk's draws."""
 
     def values(self, sampler: Sampler, halt: Array) -> Iterator[list[Column]]:
         """`SampleStatistics.values`, on the sampler's samples."""
@@ -366,12 +371,16 @@ class Simulation(Drawing[Array]):
     def run(self, runner: Runner) -> Array:
         return np.concatenate(runner.run(Draws(self)))
 
+    def results_of(self, draws: range, halt: Array) -> list[Array]:
+        sampler = Sampler(self.request.sampling, self.seed, draws)
+        return [np.vstack([_floats(values) for values in self.values(sampler, halt)])]
+
 
 @dataclass
 class Draws:
-    """The `Job` of a simulation. Its result has an array `[draw, column]` a chunk."""
+    """The `Job` of a `Drawing`. It joins the chunks' results, in order."""
 
-    method: Simulation
+    method: Drawing[Any]
 
     @property
     def compiled(self) -> bool:
@@ -381,13 +390,11 @@ class Draws:
     def chunks(self) -> int:
         return self.method.chunks
 
-    def merge(self, earlier: list[Array], later: list[Array]) -> list[Array]:
+    def merge(self, earlier: list[Any], later: list[Any]) -> list[Any]:
         return earlier + later
 
-    def run(self, chunk: int, halt: Array) -> list[Array]:
-        method = self.method
-        sampler = Sampler(method.request.sampling, method.seed, method.draws_in(chunk))
-        return [np.vstack([_floats(values) for values in method.values(sampler, halt)])]
+    def run(self, chunk: int, halt: Array) -> list[Any]:
+        return self.method.results_of(self.method.draws_in(chunk), halt)
 
 
 class _Fitting(NamedTuple):

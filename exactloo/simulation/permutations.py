@@ -7,7 +7,6 @@ thousands of digits is rounded, and only once it is known to be no tie.
 import copy
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -19,7 +18,7 @@ from exactloo.base.exact import reduced
 from exactloo.model.sample import Sample
 from exactloo.model.samplings import in_order, sampling_of
 from exactloo.runtime.runner import Runner
-from exactloo.simulation.job import Drawing
+from exactloo.simulation.job import Drawing, Draws
 from exactloo.simulation.sampling import Sampler
 from exactloo.simulation.squares import MeanLoss
 
@@ -39,9 +38,12 @@ class Permutations(Drawing[_Tallies]):
     """The request is on the permuted sample. Draw 0 is of the sample itself."""
 
     def run(self, runner: Runner) -> _Tallies:
-        return runner.run(_Permuting(self))
+        return runner.run(Draws(self))
 
-    def values_of(self, draws: range, halt: Array) -> Iterator[Column]:
+    def results_of(self, draws: range, halt: Array) -> _Tallies:
+        return list(map(_tallied, self._values_of(draws, halt)))
+
+    def _values_of(self, draws: range, halt: Array) -> Iterator[Column]:
         """The quantity in these draws, a stretch at a time."""
         if not draws.start:
             yield self._own_value(halt)
@@ -93,28 +95,6 @@ def own_and_permuted(tallies: _Tallies) -> tuple[Fraction, list[Tally]]:
         for numerators, denominator, counts in others
     ]
     return own, permuted
-
-
-@dataclass
-class _Permuting:
-    """The `Job` of `Permutations`."""
-
-    method: Permutations
-
-    @property
-    def compiled(self) -> bool:
-        return self.method.runs_compiled
-
-    @property
-    def chunks(self) -> int:
-        return self.method.chunks
-
-    def merge(self, earlier: _Tallies, later: _Tallies) -> _Tallies:
-        return earlier + later
-
-    def run(self, chunk: int, halt: Array) -> _Tallies:
-        columns = self.method.values_of(self.method.draws_in(chunk), halt)
-        return list(map(_tallied, columns))
 
 
 def _tallied(column: Column) -> tuple[Array, int, Array]:

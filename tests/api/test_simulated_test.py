@@ -17,6 +17,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import exactloo as xl
 from exactloo.api import permutation_test as call_module
+from exactloo.api.tasks import PermutationsTask
+from exactloo.model.request import Request
 from exactloo.results.output import FORMATS, render
 from exactloo.simulation import job, squares
 
@@ -236,7 +238,9 @@ def test_every_view_says_that_it_is_simulated(tmp_path):
         assert "simulated, 39 draws" in repr(result)
         assert "simulated, 39 draws" in result._repr_html_()
     for format in FORMATS:
-        assert re.search("simulated|value se", render(test, format))
+        assert re.search(r"±|\\pm|value se", render(test, format))
+    assert "simulated probability" in render(test.null, "csv")
+    assert "simulated probability" in test.null.to_pandas()
     for ax in test.plot(), test.null.plot():
         assert "simulated from 39 draws" in ax.get_legend().get_texts()[0].get_text()
     with pytest.raises(xl.ExactlooError, match="simulated null"):
@@ -264,6 +268,17 @@ def test_the_command(run, tmp_path):
     np.savetxt(file, rows, "%d", ",", header="a,b,c,d,e,y", comments="")
     line = "permutation-test --label y --learner naive_bayes --cv 3 --draws 39 --seed 1"
     assert repr(on_larger()).split("result")[1] in run(line, file).stdout
+
+
+def test_the_estimate_for_an_estimator_grows_with_the_data():
+    def seconds(rows, features):
+        x = np.random.default_rng(0).integers(0, 999, (rows, features))
+        sample = xl.Sample.from_data(x, np.arange(rows) % 2).permuted()
+        learner = xl.Sklearn(DecisionTreeClassifier())
+        request = Request.checked(sample, learner, None, None, cv=5, exact=False)
+        return PermutationsTask(request, 99, 0).cost.nanoseconds / 1e9
+
+    assert seconds(1000, 30) > 4 * seconds(1000, 1) > 4 * seconds(100, 1)
 
 
 # Running.
