@@ -97,15 +97,15 @@ class _Tally:
 
     def _row_list(self, xs: Array, ys: Array) -> RowList:
         entries = self.entries
-        rows = RowList(xs, ys)
+        rows = RowList(xs, ys, self.rows)
         if entries.groups is not None:
             names, groups = _occurring(self._variable(len(entries.keys)))
             rows = replace(rows, groups=groups, group_names=tuple(names))
         if entries.folds is not None:
             names, folds = _occurring(self._variable(len(entries.named) - 1))
-            if -1 in names:  # As for scikit-learn, such rows are never tested.
-                folds = np.where(folds == names.index(-1), -1, folds)
-            rows = replace(rows, folds=folds)
+            # As for scikit-learn, the rows of the fold -1 are never tested.
+            is_untested = np.array([name in (-1, "-1") for name in names])
+            rows = replace(rows, folds=np.where(is_untested[folds], -1, folds))
         return rows
 
     def _keep(self, is_kept: Array, note: str) -> None:
@@ -232,12 +232,14 @@ class _Tally:
         if position in self.rules.order:
             return in_stated_order(column, self.rules.order[position])
         if position not in self.rules.bins:
-            is_key = position < len(self.entries.keys)
-            as_typed = self.rules.source == "document" or not is_key
+            # A group's name is an identifier, which may well look like another.
+            has_groups = self.entries.groups is not None
+            is_group = has_groups and position == len(self.entries.keys)
+            as_typed = self.rules.source == "document" or is_group
             is_raw = self.amounts is None
             variable = variable_of(column, is_raw=is_raw, as_typed=as_typed)
-            is_read_key = self.rules.source == "rows" and is_key
-            if is_raw and is_read_key and variable.basis == "alphabet":
+            may_have_strays = is_raw and self.rules.source == "rows" and not is_group
+            if may_have_strays and variable.basis == "alphabet":
                 check_no_stray_word(column)
             return variable
         numbers = variable_of(column.without_order(), is_raw=False, as_typed=True)
