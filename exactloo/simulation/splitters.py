@@ -18,7 +18,7 @@ from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.model.samplings import OnRows, Sampling, multinomial
 from exactloo.model.schemes import Fit, Rest, holding_out
-from exactloo.model.splits import RandomSplitter, Splitter, _class_in_sklearn
+from exactloo.model.splits import RandomSplitter, Splitter, class_in_sklearn
 from exactloo.simulation.folds import FoldArrays, TrainingSets, picked
 from exactloo.simulation.sampling import Sampler, Stream
 
@@ -64,7 +64,7 @@ class SplitterFolds:
         self.scheme = scheme
         self.asker = scheme.asker
         self.sampling = sampling
-        self.name = _class_in_sklearn(scheme.asker.splitter)
+        self.name = class_in_sklearn(scheme.asker.splitter)
         self.is_random = isinstance(scheme, RandomSplitter)
 
     def on(self, ys: Array, sampler: Sampler) -> FoldArrays:
