@@ -1,6 +1,7 @@
 """The method that gives draws: its work, its chunks, and the calls of its kernel."""
 
 import math
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -37,12 +38,9 @@ from exactloo.simulation.fitters import (
 )
 from exactloo.simulation.folds import FoldArrays
 from exactloo.simulation.sampling import Sampler, Stream
-from exactloo.simulation.splitters import SplitterFolds
-from exactloo.simulation.squares import MeanLoss, squared_values
-from exactloo.simulation.statistics import (
-    SampleStatistics,
-    fold_counts,
-)
+from exactloo.simulation.splitters import SplitterFolds, splitter_folds
+from exactloo.simulation.squares import SquaredErrors
+from exactloo.simulation.statistics import SampleStatistics, fold_counts
 
 _CHUNK_NUMBERS: Final = 2**16
 """The most numbers that a chunk of several draws holds for a learner."""
@@ -127,31 +125,34 @@ class Drawing(Method[Answer]):
         name = self.name + "".join(fitter.variant for fitter in self.fitters)
         return self.request.compilation(name, in_python)
 
+    @abstractmethod
+    def results_of(self, draws: range, halt: Array) -> list[Any]:
+        """What is kept of one chunk's draws."""
+
     def values(self, sampler: Sampler, halt: Array) -> Iterator[list[Column]]:
         """`SampleStatistics.values`, on the sampler's samples."""
         request = self.request
-        if self.squaring:
-            return (
-                [loss.beside(None) for loss in losses]
-                for losses in self.mean_losses(sampler)
-            )
-        if request.specs[0].squared:
-            return (squared_values(request, cells) for cells in self._cells(sampler))
-        fitting = _Fitting(self, sampler, halt)
-        return SampleStatistics(request, sampler, self._weights, fitting).values()
+        if not request.specs[0].squared:
+            fitting = _Fitting(self, sampler, halt)
+            yield from SampleStatistics(
+                request, sampler, self._weights, fitting
+            ).values()
+            return
+        for errors in self.squared_errors(sampler, halt):
+            if self.squaring:
+                yield [loss.beside(None) for loss in errors.by_rows(self.squaring)]
+            else:
+                yield errors.by_rule()
 
-    def mean_losses(self, sampler: Sampler) -> Iterator[list[MeanLoss]]:
-        """For each sample, the quantities by the `squaring` form."""
-        assert self.squaring
-        shape = self.request.domain.shape
-        for cells in self._cells(sampler):
-            counts = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
-            names = self.request.names
-            yield [MeanLoss.of(self.squaring, name, counts) for name in names]
-
-    def _cells(self, sampler: Sampler) -> Array:
+    def squared_errors(self, sampler: Sampler, halt: Array) -> Iterator[SquaredErrors]:
+        """One for each of the sampler's samples."""
+        request = self.request
         xs, ys = sampler.samples()
-        return np.asarray(xs * len(self.request.domain.labels) + ys)
+        fitting = _Fitting(self, sampler, halt)
+        estimates = ESTIMATES[: len(request.estimators)]
+        folds = {examples: fitting.folds_of(examples, ys) for examples in estimates}
+        for draw, sample in enumerate(map(OrderedSample, xs, ys)):
+            yield SquaredErrors(request, sample, folds, draw)
 
     def draws_in(self, chunk: int) -> range:
         start = chunk * self.chunk_draws
@@ -211,7 +212,7 @@ class Drawing(Method[Answer]):
         scheme = self.request.scheme_of(Splitter)
         if scheme is None:
             return None
-        return SplitterFolds(scheme, self.request.sampling.label_sizes)
+        return splitter_folds(scheme, self.request.sampling)
 
     @cached_property
     def _weights(self) -> Array:
@@ -236,8 +237,9 @@ class Drawing(Method[Answer]):
         first = request.specs[0]
         units: Units = Counter()
         if self.squaring:
-            once, each = self.squaring.nanoseconds(request.m)
-            units[prices.PYTHON] = once // self.draws + each * len(request.names)
+            for fits in self._load:
+                once, each = self.squaring.nanoseconds(fits)
+                units[prices.PYTHON] += once // self.draws + each
             return units
         if first.squared:
             # Equal examples share a remembered fit, whose time is Python's already.
@@ -298,7 +300,7 @@ class Drawing(Method[Answer]):
         resampled = self._resamples * (2 * m + points)
         listed = self._listed_anew
         if splitter := self.splitter:
-            orders += splitter.runs
+            orders += splitter.shuffles
             listed += splitter.scheme.fit_count(m) * m // _POSITIONS_PER_NUMBER
         return orders * m + resampled + points * whole_fits + tests + listed
 
@@ -312,13 +314,10 @@ class Drawing(Method[Answer]):
             if scheme.reads_labels and type(scheme) not in self.scope.schemes
         )
 
-    @cached_property
+    @property
     def _splitting_nanoseconds(self) -> int:
         """The time of a user's splitter, in all the draws."""
-        if not self.splitter:
-            return 0
-        answers = self.splitter.answers_needed(self.draws)
-        return answers * self.splitter.scheme.nanoseconds
+        return self.splitter.nanoseconds(self.draws) if self.splitter else 0
 
     @cached_property
     def _fits(self) -> int:
@@ -345,6 +344,8 @@ class Drawing(Method[Answer]):
 
     @property
     def _remembering(self) -> list[LearnerSpec]:
+        if self.squaring:
+            return []
         pairs = zip(self.request.specs, self.fitters, strict=True)
         return [spec for spec, fitter in pairs if fitter.remembers_fits]
 
@@ -370,12 +371,16 @@ class Simulation(Drawing[Array]):
     def run(self, runner: Runner) -> Array:
         return np.concatenate(runner.run(Draws(self)))
 
+    def results_of(self, draws: range, halt: Array) -> list[Array]:
+        sampler = Sampler(self.request.sampling, self.seed, draws)
+        return [np.vstack([_floats(values) for values in self.values(sampler, halt)])]
+
 
 @dataclass
 class Draws:
-    """The `Job` of a simulation. Its result has an array `[draw, column]` a chunk."""
+    """The `Job` of a `Drawing`. It joins the chunks' results, in order."""
 
-    method: Simulation
+    method: Drawing[Any]
 
     @property
     def compiled(self) -> bool:
@@ -385,13 +390,11 @@ class Draws:
     def chunks(self) -> int:
         return self.method.chunks
 
-    def merge(self, earlier: list[Array], later: list[Array]) -> list[Array]:
+    def merge(self, earlier: list[Any], later: list[Any]) -> list[Any]:
         return earlier + later
 
-    def run(self, chunk: int, halt: Array) -> list[Array]:
-        method = self.method
-        sampler = Sampler(method.request.sampling, method.seed, method.draws_in(chunk))
-        return [np.vstack([_floats(values) for values in method.values(sampler, halt)])]
+    def run(self, chunk: int, halt: Array) -> list[Any]:
+        return self.method.results_of(self.method.draws_in(chunk), halt)
 
 
 class _Fitting(NamedTuple):

@@ -17,6 +17,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import exactloo as xl
 from exactloo.api import permutation_test as call_module
+from exactloo.api.tasks import PermutationsTask
+from exactloo.model.request import Request
 from exactloo.results.output import FORMATS, render
 from exactloo.simulation import job, squares
 
@@ -168,6 +170,39 @@ def test_a_long_squared_loss_is_rounded_only_if_it_is_no_tie(monkeypatch):
     )
 
 
+# Least squares.
+
+
+@pytest.mark.parametrize(("rows", "features"), [(8, 2), (24, 3), (20, 19)])
+@pytest.mark.parametrize(
+    "cv", [3, ms.KFold(5), ms.StratifiedShuffleSplit(2, test_size=3, random_state=0)]
+)
+def test_least_squares_takes_cv(rows, features, cv):
+    x = np.random.default_rng(0).integers(0, 9, (rows, features))
+    y = np.arange(rows) % 2 * 3 - 1
+    sample = xl.Sample.from_data(x, y)
+    learner = xl.LeastSquares(sample.points)
+    losses = []
+    for train, test in ms.check_cv(cv, y, classifier=True).split(x, y):
+        w = np.linalg.lstsq(x[train], y[train], rcond=None)[0]
+        losses.append((x[test] @ w - y[test]) ** 2)
+    mean = np.mean([fold.mean() for fold in losses])
+    loo = xl.simulate(sample, learner, draws=1, seed=0)[0]
+    of = ["split", "split_mean", "loo"]
+    (found,) = xl.simulate(sample, learner, of=of, cv=cv, draws=1, seed=0)
+    assert found == pytest.approx([np.concatenate(losses).mean(), mean, loo], 1e-9, 0)
+    test = xl.permutation_test(sample, learner, cv=cv, draws=3, seed=0)
+    assert float(test.observed) == found[1]
+
+
+def test_least_squares_with_as_many_targets_as_rows():
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 99, (400, 3))
+    sample = xl.Sample.from_data(x, 9999 * x[:, 0] + rng.permutation(400))
+    test = xl.permutation_test(sample, xl.LeastSquares(sample.points), draws=9, seed=0)
+    assert test.p_value == 1 / 10
+
+
 # Shuffles and coins in the sample's own value.
 
 
@@ -203,7 +238,9 @@ def test_every_view_says_that_it_is_simulated(tmp_path):
         assert "simulated, 39 draws" in repr(result)
         assert "simulated, 39 draws" in result._repr_html_()
     for format in FORMATS:
-        assert re.search("simulated|value se", render(test, format))
+        assert re.search(r"±|\\pm|value se", render(test, format))
+    assert "simulated probability" in render(test.null, "csv")
+    assert "simulated probability" in test.null.to_pandas()
     for ax in test.plot(), test.null.plot():
         assert "simulated from 39 draws" in ax.get_legend().get_texts()[0].get_text()
     with pytest.raises(xl.ExactlooError, match="simulated null"):
@@ -231,6 +268,17 @@ def test_the_command(run, tmp_path):
     np.savetxt(file, rows, "%d", ",", header="a,b,c,d,e,y", comments="")
     line = "permutation-test --label y --learner naive_bayes --cv 3 --draws 39 --seed 1"
     assert repr(on_larger()).split("result")[1] in run(line, file).stdout
+
+
+def test_the_estimate_for_an_estimator_grows_with_the_data():
+    def seconds(rows, features):
+        x = np.random.default_rng(0).integers(0, 999, (rows, features))
+        sample = xl.Sample.from_data(x, np.arange(rows) % 2).permuted()
+        learner = xl.Sklearn(DecisionTreeClassifier())
+        request = Request.checked(sample, learner, None, None, cv=5, exact=False)
+        return PermutationsTask(request, 99, 0).cost.nanoseconds / 1e9
+
+    assert seconds(1000, 30) > 4 * seconds(1000, 1) > 4 * seconds(100, 1)
 
 
 # Running.
