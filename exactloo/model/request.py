@@ -86,6 +86,8 @@ _UNDER_SQUARED_LOSS: Final = (
     "train-true",
     "error_jump",
     "error_change",
+    "split",
+    "split_mean",
 )
 """The quantities that are defined for `LeastSquares`."""
 

@@ -327,6 +327,7 @@ class OnSample(Sampling):
     def label_sizes(self) -> tuple[int, ...]:
         return self.source._class_sizes
 
+    @cached_property
     def _rows(self) -> tuple[Array, Array]:
         """The points and the labels of the rows, sorted by point and then by label."""
         counts = np.ravel(self.source.counts)
@@ -342,7 +343,7 @@ class Given(OnSample):
         return _chance_in(self.strata(), counts)
 
     def draw(self, uniforms: Iterator[Array]) -> tuple[Array, Array]:
-        xs, ys = self._rows()
+        xs, ys = self._rows
         order = next(uniforms).argsort()
         return xs[order], ys[order]
 
@@ -369,7 +370,7 @@ class Permuted(OnSample):
         return Fraction(1, multinomial(point_sizes) * multinomial(label_sizes))
 
     def draw(self, uniforms: Iterator[Array]) -> tuple[Array, Array]:
-        xs, ys = self._rows()
+        xs, ys = self._rows
         point_order = next(uniforms).argsort()
         label_order = next(uniforms).argsort()
         return xs[point_order], ys[label_order]
@@ -552,11 +553,10 @@ def check_problem(problem: object) -> None:
 
 def strata_by_label(cells: Sequence[Cell], sizes: Sequence[int]) -> list[Stratum]:
     """A stratum for each label whose size is not 0."""
-    return [
-        Stratum([cell for cell in cells if cell.label == y], size)
-        for y, size in enumerate(sizes)
-        if size
-    ]
+    by_label: list[list[Cell]] = [[] for _ in sizes]
+    for cell in cells:
+        by_label[cell.label].append(cell)
+    return [Stratum(by_label[y], size) for y, size in enumerate(sizes) if size]
 
 
 def _on_sample(sample: Sample, m: object, class_sizes: ClassSizes) -> OnSample:

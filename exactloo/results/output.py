@@ -313,6 +313,7 @@ def _json(sheet: Sheet, look: Look) -> str:
 
     content = record(sheet.facts)
     if sheet.columns:
+        sheet = sheet.with_error_columns()
         rows = (dict(zip(sheet.columns, row, strict=True)) for row in sheet.rows)
         content["rows"] = list(map(record, rows))
     return json_text(content)
