@@ -191,7 +191,7 @@ class LossCosts:
         listing = 100 * labels * listed + _FOLD_TERM_NANOSECONDS * fractions
         listing += _FOLD_PRODUCT_NANOSECONDS * total.fold_products
         each_pass = _STEP_NANOSECONDS * blocks + 100 * total.pairs + 1000 * fractions
-        in_residues = 15 * total.rows + 4 * total.numbers + 10_000 * fractions
+        in_residues = 15 * total.rows + 8 * total.numbers + 10_000 * fractions
         units = {
             prices.PYTHON: listing,
             prices.EACH_PASS: each_pass + 20 * total.visits,
@@ -199,7 +199,7 @@ class LossCosts:
             # Under several axes, neighbouring pairs' rows lie far apart in memory.
             prices.SERIES_ROW: total.rows * (2 if plan.counted else 1),
             prices.TABLE_PRODUCT: total.products + 2 * total.entries,
-            prices.SERIES_ENTRY: total.numbers,
+            prices.SERIES_ENTRY: 2 * total.numbers,
             prices.RESIDUE_STEP: in_residues,
             prices.PASS: 2,
         }
@@ -219,7 +219,7 @@ class LossCosts:
             bits=denominator_bits(request) if request.exact else 0,
             rows=outcomes,
             # A step that no array has room for must never be tried.
-            numbers=3 * largest.numbers + plan.digits.steps.max(initial=0),
+            numbers=2 * largest.numbers + plan.digits.steps.max(initial=0),
             other_bytes=50 * labels * listed + 100 * largest.pairs + 250 * fractions,
         )
 

@@ -79,10 +79,13 @@ class LossProduct:
         self.true_losses = true_losses.astype(self.dtype)
         self.fold_terms = FoldTerms(self.steps, plan.ties)
         self.listing = cache(self._listing)
+        self._rooms: list[Array] = []
+        """The two arrays that hold the chain in turn."""
 
     def masses(self, algebra: SeriesAlgebra, runner: Runner) -> tuple[Array, Array]:
         """The keys of whole samples, and the probabilities `[key, widest digit]`."""
         plan = self.plan
+        self._rooms = [algebra.empty(0), algebra.empty(0)]
 
         def advance(step: int, chain: _Factor) -> _Factor:
             keys, first, series = chain  # A checkpoint gives back plain tuples.
@@ -132,7 +135,12 @@ class LossProduct:
         pairs = KeyPairs(starts, left[order], right[order])
         columns = block.series.columns + int(chain.series.spans[..., 1].max()) - 1
         window = Window(least - block.first - chain.first, most - least + 1, 0, columns)
-        series = algebra.product(block.series, chain.series, pairs, window, runner, 1)
+        size = (len(starts) - 1) * window.rows * algebra.pitch(columns)
+        turn = blocks % 2
+        if len(self._rooms[turn]) < size:  # Pages cost nothing until they are used.
+            self._rooms[turn] = algebra.empty(2 * size if algebra.compiled else size)
+        factors = block.series, chain.series
+        series = algebra.product(*factors, pairs, window, runner, 1, self._rooms[turn])
         return _Factor(keys[order[starts[:-1]]], least, series)
 
     def _block(self, x: int, algebra: SeriesAlgebra) -> _Factor:

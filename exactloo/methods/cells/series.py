@@ -153,18 +153,28 @@ class SeriesAlgebra(Backend):
         window: Window,
         runner: Runner,
         share: float = 0,
+        room: Array | None = None,
     ) -> Series:
         """A window of left * right, as a job that is this `share` of the runner's work.
 
-        It is quickest with the shorter rows on the left.
+        It is quickest with the shorter rows on the left. If there is a `room`, a flat
+        array of at least the product's size, the product overwrites it. That spares a
+        large product fresh memory and a copy, but no checkpoint can keep its chunks.
         """
         rows = (len(pairs.starts) - 1) * window.rows
         terms = _terms_of_product(left, right, pairs, window)
         chunks = min(chunks_for(terms // (2 * self.strips.width)), rows)
         factors = self.flat_series(left), self.flat_series(right)
-        job = ProductJob(self, *factors, pairs, window, chunks)
-        by_chunk = runner.run(job, share, local=True)
-        numbers, spans = map(_joined, zip(*by_chunk, strict=True))
+        if room is None:
+            job = ProductJob(self, *factors, pairs, window, chunks)
+            by_chunk = runner.run(job, share, local=True)
+            numbers, spans = map(_joined, zip(*by_chunk, strict=True))
+        else:
+            pitch = self.pitch(window.columns)
+            numbers = room[: rows * pitch].reshape(1, rows, pitch, *room.shape[1:])
+            spans = scratch(1, rows, 2)
+            job = ProductJob(self, *factors, pairs, window, chunks, (numbers, spans))
+            runner.run(job, share, local=True)
         return Series(
             numbers.reshape(-1, window.rows, *numbers.shape[2:]),
             spans.reshape(-1, window.rows, 2),
@@ -231,6 +241,8 @@ class ProductJob:
     pairs: KeyPairs
     window: Window
     chunks: int
+    whole: tuple[Array, Array] | None = None
+    """The numbers and the spans of all rows, if chunks write theirs in place."""
 
     @property
     def compiled(self) -> bool:
@@ -243,9 +255,13 @@ class ProductJob:
         rows = (len(self.pairs.starts) - 1) * window.rows
         first = rows * chunk // self.chunks
         stop = rows * (chunk + 1) // self.chunks
-        spans = scratch(1, stop - first, 2)
+        if self.whole:
+            numbers, spans = (each[:, first:stop] for each in self.whole)
+            numbers[:] = 0
+        else:
+            numbers = algebra.zeros(1, stop - first, window.columns)
+            spans = scratch(1, stop - first, 2)
         spans[:] = _EMPTY
-        numbers = algebra.zeros(1, stop - first, window.columns)
         # The kernel never reads the product's extents, so any array of the right type
         # will do.
         series = Series(numbers, spans, window.columns)
