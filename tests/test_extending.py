@@ -262,21 +262,28 @@ def test_false_positives_and_negatives_add_up_to_the_mistakes(
     assert three.marginal("positives").pmf == {key: p for (key,), p in expected.items()}
 
 
-@pytest.mark.parametrize("method", ["margins", "cells", "walk"])
+@pytest.mark.parametrize("method", ["margins", "walk"])
 def test_a_shortcut_refuses_a_statistic_that_it_does_not_know(method, monkeypatch):
     add_quantity(monkeypatch, "toy", "true", FALSE_POSITIVES)
     with pytest.raises(
         xl.ExactlooError, match=f"{method} method does not apply: it counts mistakes"
     ):
         xl.distribution(PROBLEM, xl.Majority(), 4, "toy", method=method)
-    assert xl.moments(PROBLEM, xl.Majority(), 4, "toy").method in (
-        "sequences",
-        "counts",
-    )
+    assert xl.moments(PROBLEM, xl.Majority(), 4, "toy").method != method
     with pytest.raises(
         xl.ExactlooError, match="toy needs 2 labels, but the problem has 3"
     ):
         xl.distribution(xl.Problem([["1/3"] * 3]), xl.Majority(), 4, "toy")
+
+
+@pytest.mark.parametrize("like", ["loo", "train", "true"])
+def test_cells_takes_a_new_table_of_losses(like, monkeypatch):
+    add_quantity(monkeypatch, "toy", like, FALSE_POSITIVES)
+    expected = naive.distribution(
+        PROBLEM.joint, naive.histogram(), 4, [like], loss=FALSE_POSITIVES
+    )
+    found = xl.distribution(PROBLEM, xl.Histogram(), 4, ("toy",), method="cells")
+    assert found.pmf == expected
 
 
 # Three toys. Each is one class, and one entry in `QUANTITIES` or in `SAMPLINGS`.
