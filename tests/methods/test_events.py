@@ -12,7 +12,7 @@ from exactloo.methods.cells.bootstrap_moments import BootstrapMoments
 from exactloo.methods.cells.moments import CellMoments
 from exactloo.methods.lattice.method import Lattice
 from exactloo.methods.repeated import RepeatedCounts, RepeatedSequences
-from exactloo.methods.shared.events import EVENT_SCOPE, _folds_of
+from exactloo.methods.shared.events import EVENT_SCOPE, folds_of
 from exactloo.model.request import Request
 from exactloo.model.schemes import (
     Holdout,
@@ -78,7 +78,7 @@ def test_every_scheme_in_the_scope_is_checked():
 @pytest.mark.parametrize("scheme", SCHEMES, ids=repr)
 def test_the_overlaps_are_those_of_the_listed_fits(scheme, sizes):
     found = defaultdict(Fraction)
-    for number, *kind in _folds_of(scheme).pairs(sizes):
+    for number, *kind in folds_of(scheme).pairs(sizes):
         found[tuple(kind)] += number
     assert found == listed_pairs(scheme, sizes)
 
