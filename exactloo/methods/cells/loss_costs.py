@@ -201,6 +201,7 @@ class LossCosts:
             prices.TABLE_PRODUCT: total.products + 2 * total.entries,
             prices.SERIES_ENTRY: 2 * total.numbers,
             prices.RESIDUE_STEP: in_residues,
+            prices.TABLE_ENTRY: largest.numbers * 3 // 4,  # Fresh memory is slow.
             prices.PASS: 2,
         }
         if not request.exact:

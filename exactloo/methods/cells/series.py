@@ -33,6 +33,9 @@ _EMPTY: Final = (2**40, -(2**40))
 _TERMS_PER_SUM: Final = 256
 """A long sum is added up in pieces of this length, so that floats keep their digits."""
 
+_BAND: Final = 32
+"""The rows of one key that a product in place computes together."""
+
 ChunkRows: TypeAlias = list[tuple[Array, Array]]
 """The numbers and the spans of the rows that each of some chunks computed."""
 
@@ -256,19 +259,33 @@ class ProductJob:
         first = rows * chunk // self.chunks
         stop = rows * (chunk + 1) // self.chunks
         if self.whole:
-            numbers, spans = (each[:, first:stop] for each in self.whole)
-            numbers[:] = 0
+            numbers, spans = self.whole
+            some = self._in_bands(first, stop)
+            first = 0
+            numbers[0, some] = 0
         else:
             numbers = algebra.zeros(1, stop - first, window.columns)
             spans = scratch(1, stop - first, 2)
-        spans[:] = _EMPTY
+            some = np.arange(first, stop)
+        spans[0, some - first] = _EMPTY
         # The kernel never reads the product's extents, so any array of the right type
         # will do.
         series = Series(numbers, spans, window.columns)
         product = algebra.flat_series(series, self.left.extents)
         factors = self.pairs, self.left, self.right
-        algebra.call(multiply, first, product, *factors, window, algebra.strips, halt)
+        strips = algebra.strips
+        algebra.call(multiply, some, first, product, *factors, window, strips, halt)
         return [(numbers, spans)]
+
+    def _in_bands(self, first: int, stop: int) -> Array:
+        """These of the rows, in the order of their band of i, their key, and i.
+
+        Neighbouring keys read the same rows of a factor, which then stay in the cache.
+        """
+        keys = len(self.pairs.starts) - 1
+        band, place = np.divmod(np.arange(first, stop), keys * _BAND)
+        key, i = np.divmod(place, np.minimum(self.window.rows - band * _BAND, _BAND))
+        return np.asarray(key * self.window.rows + band * _BAND + i)
 
     def merge(self, earlier: ChunkRows, later: ChunkRows) -> ChunkRows:
         return earlier + later
@@ -332,6 +349,7 @@ def _term(factors: Array, t: int, numbers: Masses) -> Mass:
 
 
 def multiply(
+    rows: Array,
     first: int,
     product: FlatSeries,
     pairs: KeyPairs,
@@ -345,11 +363,12 @@ def multiply(
 
     The sum is over h, k and the pairs (a, b) of `key`. If the window is pointwise there
     is no sum over h, and both factors are taken at i. The window's rows (key, i) are
-    numbered in order, and `product` holds some, from `first` on.
+    numbered in order. These `rows` are computed, and `product` starts at row `first`.
     """
-    for row in range(product.spans.shape[1]):
-        key = (first + row) // window.rows
-        i = (first + row) % window.rows + window.i
+    for number in rows:
+        row = number - first
+        key = number // window.rows
+        i = number % window.rows + window.i
         for pair in range(pairs.starts[key], pairs.starts[key + 1]):
             if halt[0]:
                 return
