@@ -160,7 +160,7 @@ CASES = [
     (on_zipf(xl.simulate, m=10, of="b632", draws=9), "b632_200.*distribution.*moments"),
     (on_zipf(xl.simulate, m=900, of="b632", draws=9), "^asking for 'b632_200'[^;]*$"),
     (on_zipf(xl.distribution, m=10, method="lattice"), '^method="auto"$'),
-    (on_zipf(xl.distribution, m=40, of="kfold_10", method="lattice"), "^moments,"),
+    (on_zipf(xl.distribution, m=40, of="kfold_10-true", method="lattice"), "^moments,"),
     (on_zipf(xl.distribution, m=10, of="kfold_2", device="cuda"), '^device="cpu"$'),
     (on_zipf(xl.moments, m=10, of="distance", method="lattice"), '^method="auto"$'),
     (on_zipf(xl.distribution, m=900, method="counts"), '^method="cells"; moments with'),
@@ -176,7 +176,7 @@ CASES = [
     (on_zipf(xl.rate, xl.Tree(), sizes=range(10, 60)), "all larger sizes"),
     (call_of(xl.statistic, ZIPF, lambda counts: counts[0, 0], m=900), "a smaller m"),
     (call_of(xl.permutation_test, SAMPLE, xl.Tree()), "permuted sample.*binning"),
-    (call_of(xl.permutation_test, SAMPLE, HISTOGRAM, of="kfold_2"), "binning"),
+    (call_of(xl.permutation_test, SAMPLE, HISTOGRAM, of="stratified_2"), "binning"),
     (
         call_of(xl.permutation_test, SAMPLE, HISTOGRAM, of="repeated_5_3"),
         "^simulate.* on the permuted sample",

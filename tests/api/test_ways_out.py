@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 import exactloo as xl
 
 ZIPF = xl.Problem.zipf(4), xl.ERM.thresholds(4)
-FOLDS = xl.Problem.zipf(8), xl.Histogram(), 40, "kfold_10"
+FOLDS = xl.Problem.zipf(8), xl.Histogram(), 40, "kfold_10-true"
 
 
 def refusal(*job, call=xl.distribution, **options):

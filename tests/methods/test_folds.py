@@ -259,7 +259,12 @@ def test_the_mean_is_the_true_error_of_a_smaller_sample(name, m, trained, reques
 def test_many_folds_do_not_underflow():
     """Any fit errs half of the time on a fair coin."""
     result = xl.distribution(
-        xl.Problem.coin(), xl.Majority("random"), 1200, "kfold_600", exact=False
+        xl.Problem.coin(),
+        xl.Majority("random"),
+        1200,
+        "kfold_600",
+        exact=False,
+        method="counts",
     )
     assert result.mean() == pytest.approx(0.5, rel=1e-12, abs=0)
 

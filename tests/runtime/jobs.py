@@ -103,7 +103,7 @@ CALLS = {
     ),
     "rule": law(xl.CountRule(vote), 9, exact=False),
     "late coin": law(xl.CountRule(late_coin), 7),
-    "folds": law(xl.Majority(), 6, "kfold_2"),
+    "folds": law(xl.Majority(), 6, "kfold_2", method="counts"),
     "squares": law(xl.LeastSquares(np.array([[1], [2]])), 5),
     "sklearn": tree_law,
     "rate": rate,

@@ -76,6 +76,8 @@ AS_PYTHON = {name: call for name, call in CALLS.items() if name != "sklearn"} | 
     "classes": law(
         xl.ERM.thresholds(2), 9, "cv_change", class_sizes=(4, 5), method="counts"
     ),
+    # Today another method would be chosen.
+    "folds": law(xl.Majority(), 6, "kfold_2"),
     "gibbs": law(xl.Gibbs([[0, 0], [0, 1], [1, 1]], base="1/2"), 7),
     "estimator": law(xl.Sklearn(Least(), symmetric=True), 5, problem=named("a", "b")),
     "neighbors": law(xl.Neighbors(3), 8),

@@ -203,14 +203,18 @@ class Estimate:
         # Those of one size: in the box of the folds, or among all partitions of n.
         shapes = self.necklaces * folds.order // n + 1
         if n < 10**4:
-            shapes = min(
-                shapes, int(math.exp(math.pi * math.sqrt(n / 1.5)) / (7 * n)) + 1
-            )
+            partitions = math.exp(math.pi * math.sqrt(n / 1.5)) / (7 * n)
+            shapes = min(shapes, int(partitions) + 1)
+        if folds.k < 10:  # Or among those into k parts.
+            in_k_parts = compositions(n, folds.k) // math.factorial(folds.k)
+            shapes = min(shapes, in_k_parts + 1)
         rows = sum(high - low + 1 for low, high in map(votes.degrees, self.blocks))
         terms = sum(map(_terms_in, self.blocks))
         groups = min(terms, part)
         sizes = 1 if votes.counts_ones or not self.necklaces else n
-        results = (sizes * shapes + folds.k) * groups * part * n // 4
+        results = (sizes * shapes + folds.k) * groups * part * n // 8
+        # Of two folds, the first has nothing below it, and the second has one row.
+        terms_in_a_result = 1 if folds.k == 2 else part
         return _Counts(
             values=folds.k * folds.size + 1,
             terms=terms,
@@ -221,7 +225,7 @@ class Estimate:
             shapes=2 * sizes * shapes,
             stack_cells=n * n,
             stack_results=results,
-            stack_products=results * part // 2,
+            stack_products=results * terms_in_a_result,
         )
 
 
