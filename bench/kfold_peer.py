@@ -145,7 +145,7 @@ def kfold_law(counts, K, source="sample", m=None):
             if len(shape) < K
             else ()
         ):
-            yield from grow(shape + (v,), n + v)
+            yield from grow((*shape, v), n + v)
 
     index = {shape: i for i, shape in enumerate(grow((), 0))}
     depth, part, size = np.array(
@@ -172,7 +172,7 @@ def kfold_law(counts, K, source="sample", m=None):
             else (n == r)
             * ((c == ones) | (source == "permuted"))
             * (s / len(rows)) ** n
-            for (a, b), r, ones in zip(share, rows, counts[:, 1])
+            for (a, b), r, ones in zip(share, rows, counts[:, 1], strict=True)
         ]
     )
     blocks = [

@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 import pytest
-from kfold_peer import kfold_law
 from threadpoolctl import threadpool_limits
 
 import exactloo as xl
+from bench.kfold_peer import kfold_law
 
 EVEN = [[15, 10], [10, 15], [12, 13], [18, 7]]
 UNEVEN = [[20, 11], [10, 17], [12, 11], [12, 7]]

@@ -41,6 +41,7 @@ class PrimeFields:
     """The arithmetic of some primes. Lanes that are left over repeat the primes."""
 
     def __init__(self, primes: Sequence[int], compiled: bool) -> None:
+        self.distinct = primes
         self.compiled = compiled
         self.lanes = LANES if compiled else 1
         self.primes: Array = np.resize(np.array(primes, np.uint64), self.lanes)
@@ -58,13 +59,6 @@ class PrimeFields:
         return kernel(*arguments)
 
     # Plain numbers.
-
-    def reduce(self, value: Fraction | int) -> Array:
-        residues = [
-            value.numerator % p * pow(value.denominator, -1, p) % p
-            for p in self.primes.tolist()
-        ]
-        return np.array(residues, np.uint64)
 
     def powers(self, bases: Array, length: int) -> Array:
         """`[n]` is `bases ** n`."""
@@ -126,6 +120,14 @@ class PrimeFields:
     def numbers(self, plain: Array) -> Masses:
         """Plain numbers as kernels take them."""
         return self.view(self.stored(plain))
+
+
+def residues_of(value: Fraction | int, primes: Array) -> Array:
+    """`[prime]`: the number modulo that prime."""
+    residues = [
+        value.numerator % p * pow(value.denominator, -1, p) % p for p in primes.tolist()
+    ]
+    return np.array(residues, np.uint64)
 
 
 def interpolated(values: Array, primes: Array) -> Array:

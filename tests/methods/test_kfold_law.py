@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 import exactloo as xl
-from exactloo.methods.cells.kfold import method, roots
+from exactloo.methods.cells.kfold import method
 from exactloo.runtime import prices
 from tests import naive
 from tests.compare import assert_same
@@ -210,7 +210,7 @@ def test_it_resumes_on_any_number_of_workers(learner, stop, tmp_path, monkeypatc
 
 def test_no_chunk_is_run_twice(tmp_path, monkeypatch):
     chunks = []
-    run = roots.RootJob.run
+    run = method.StridedSum.run
 
     def interrupted(job, chunk, halt):
         chunks.append(chunk)
@@ -221,7 +221,7 @@ def test_no_chunk_is_run_twice(tmp_path, monkeypatch):
     expected = cells(SAMPLE, HISTOGRAM, 8)
     monkeypatch.setattr(method, "_BRIEF", math.inf)
     monkeypatch.setattr(method, "chunks_for", lambda nanoseconds: 4)
-    monkeypatch.setattr(roots.RootJob, "run", interrupted)
+    monkeypatch.setattr(method.StridedSum, "run", interrupted)
     with pytest.raises(KeyboardInterrupt):
         cells(SAMPLE, HISTOGRAM, 8, checkpoint=tmp_path / "job.ckpt")
     assert cells(SAMPLE, HISTOGRAM, 8, checkpoint=tmp_path / "job.ckpt") == expected

@@ -31,7 +31,7 @@ _SHAPE: Final = 4000
 """One step of the recurrence."""
 _STACK_PRODUCT: Final = 900
 _STACK_RESULT: Final = 5000
-"""The same two, for the stack from which the table is filled."""
+"""A product, and a sum of them, on the stack from which the table is filled."""
 _TABLE_NUMBER: Final = 30_000
 """Storing a number of the table, and copying it for each prime."""
 _RANK_STEP: Final = 3000
@@ -40,11 +40,15 @@ _RANK_STEP: Final = 3000
 # Nanoseconds of Python.
 
 _START: Final = 1_500_000
+"""Even the smallest request."""
 _LISTED_SHAPE: Final = 7000
+"""Finding one shape, and its step of the recurrence."""
 _TERM: Final = 300
 """The layout and the weight of one term, or one power of w, in one pass."""
 _GROUP: Final = 200_000
+"""The calls of the kernel for one group, in one pass."""
 _PRIME: Final = 500_000
+"""Finding one prime, and its calls of the kernel."""
 
 _SHAPE_BYTES: Final = 700
 _TERM_BYTES: Final = 300
@@ -54,6 +58,7 @@ _MOST_COUNTED: Final = 2_000_000
 _MOST_NECKLACES: Final = 10**12
 """More take years, so the estimate may be rough."""
 _GROUPS_COUNTED: Final = 5
+"""About this many groups stand for all."""
 
 
 class _Counts(NamedTuple):
@@ -80,7 +85,7 @@ class _Prefixes(NamedTuple):
     size: Array
     part: Array
     room: Array
-    count: Array
+    number: Array
 
 
 class Estimate:
@@ -164,17 +169,13 @@ class Estimate:
             return None
 
         prefixes = _prefixes(folds, largest, is_whole=not self.necklaces)
-        shapes = np.bincount(prefixes.size, prefixes.count, largest + 1)
+        shapes = np.bincount(prefixes.size, prefixes.number, largest + 1)
         shapes[0] = 1
         widths = terms.highest - terms.lowest + 1
         row_times = times[terms.row_block]
         numbers = (row_times * (widths - terms.gap) * shapes[terms.row_size]).sum()
         thresholds = np.unique(terms.threshold).tolist()
-        # The last threshold is often the cheap one that no fold reaches.
-        some = thresholds[:-1][:: len(thresholds) // _GROUPS_COUNTED + 1]
-        stacks = sum(_stack_work(terms.group(each), prefixes) for each in some)
-        stacks *= (len(thresholds) - 1) / max(len(some), 1)
-        results, products = stacks + _stack_work(terms.group(thresholds[-1]), prefixes)
+        results, products = _all_stack_work(terms, thresholds, prefixes)
         # Each term is added for each shape. On a problem, many share one number.
         excesses = np.where(terms.threshold < terms.never, terms.leading // 2 + 1, 1)
         results += (times[terms.block] * excesses * shapes[terms.size]).sum() / 2
@@ -273,17 +274,26 @@ def _prefixes(folds: FoldSizes, largest: int, is_whole: bool) -> _Prefixes:
 
 def _stack_work(group: Group, prefixes: _Prefixes) -> Array:
     """The results that the stack stores for a group, and the products in them."""
-    size, part, room, count = prefixes
+    size, part, room, number = prefixes
     last = len(group.starts) - 1
-    leads_to_a_term = (
-        group.starts[np.minimum(size + room + 1, last)] > group.starts[size]
-    )
+    beyond_reach = np.minimum(size + room + 1, last)
+    leads_to_a_term = group.starts[beyond_reach] > group.starts[size]
     low, high = leading_range(group, size, room)
     rows = np.maximum(high - low + 1, 0)
-    excesses = np.minimum((low + high) // 2, group.most_excess) - group.least_excess
-    results = (
-        count * leads_to_a_term * (rows * (np.maximum(excesses + 1, 0) + 1) + part)
-    )
+    most_excess = np.minimum((low + high) // 2, group.most_excess)
+    columns = np.maximum(most_excess - group.least_excess + 1, 0) + 1
+    results = number * leads_to_a_term * (rows * columns + part)
     # A result has a product for each row of the level below that it can come from.
     below = np.minimum(part, size - part) * 0.6 + 1
     return np.array([results.sum(), (results * below).sum()])
+
+
+def _all_stack_work(terms: Terms, thresholds: list[int], prefixes: _Prefixes) -> Array:
+    """The sum of `_stack_work` over the groups, from a few of them."""
+    # The last is often the cheap one that no fold overturns, so it stands for no other.
+    *others, last = thresholds
+    work = _stack_work(terms.group(last), prefixes)
+    some = others[:: len(others) // _GROUPS_COUNTED + 1]
+    for threshold in some:
+        work += _stack_work(terms.group(threshold), prefixes) * len(others) / len(some)
+    return work

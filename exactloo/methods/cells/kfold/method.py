@@ -1,7 +1,8 @@
 """The way of `cells` to plain k-fold: which requests it serves, and its passes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import Final
@@ -10,14 +11,14 @@ import numpy as np
 from flint import fmpz
 
 from exactloo.arithmetic.floats import LEAST
-from exactloo.arithmetic.prime_fields import PrimeFields, interpolated
+from exactloo.arithmetic.prime_fields import PrimeFields, interpolated, residues_of
 from exactloo.arithmetic.residues import LANES, primes_for, rebuilt
 from exactloo.base.arrays import distinct
 from exactloo.base.column import Array, integers
 from exactloo.jit.first_use import Compilation
 from exactloo.methods.cells.kfold.costs import Estimate
 from exactloo.methods.cells.kfold.necklaces import ranks_of
-from exactloo.methods.cells.kfold.roots import ProductTree, Program, RootJob, RootSum
+from exactloo.methods.cells.kfold.roots import ProductTree, Program, RootSum
 from exactloo.methods.cells.kfold.table import Table
 from exactloo.methods.cells.kfold.terms import Block, FoldSizes, Terms, Votes
 from exactloo.methods.cells.votes import blocks_of, check_votes
@@ -100,7 +101,7 @@ class KFoldLaw(Method[Rows]):
 
     # The denominator.
 
-    def _groups(self) -> list[list[int]]:
+    def _shuffled(self) -> list[list[int]]:
         """Where the class sizes are fixed: the lists of sizes that are shuffled."""
         blocks = self.votes.blocks
         if all(block.least_ones == block.most_ones for block in blocks):
@@ -115,7 +116,7 @@ class KFoldLaw(Method[Rows]):
     def _orders(self) -> int:
         """The total weight of all ordered samples."""
         if self.votes.counts_ones:
-            return math.prod(map(_multinomial, self._groups()))
+            return math.prod(map(_multinomial, self._shuffled()))
         return int(fmpz(self._total_weight()) ** self.request.m)
 
     def _coins(self) -> int:
@@ -134,7 +135,7 @@ class KFoldLaw(Method[Rows]):
             # folds. Either count is a denominator, so their greatest divisor is one.
             folds = self.votes.folds
             partitions = _multinomial(folds.sizes) // _orders_of_equals(folds)
-            rows = _multinomial(self._groups()[0])
+            rows = _multinomial(self._shuffled()[0])
             orders = orders // rows * math.gcd(rows, partitions)
         return orders << self._coins()
 
@@ -148,7 +149,7 @@ class KFoldLaw(Method[Rows]):
             return self._denominator().bit_length()
         shuffled = sum(
             size * math.ceil(64 * (math.log2(m) - math.log2(size)))
-            for sizes in self._groups()
+            for sizes in self._shuffled()
             for size in filter(None, sizes)
         )
         return shuffled // 64 + self._coins()
@@ -164,85 +165,144 @@ class KFoldLaw(Method[Rows]):
         mistakes = np.arange(fewest, most + 1)
         columns = self.request.values({HELD_OUT_ERROR: mistakes})
         if fewest == most:  # No fold can overturn a vote.
-            numerators = integers([1])
             denominator = 1
-        else:
-            check_ranks(self, ranks_of(votes.folds) if len(kinds) > 1 else 1)
+            numerators = integers([1])
+        elif len(kinds) == 1:
             denominator = self._denominator()
-            numerators = self._numerators(len(mistakes), denominator, runner)
+            numerators = self._of_one_block(Table(votes, blocks), denominator, runner)
+        else:
+            check_ranks(self, ranks_of(votes.folds))
+            denominator = self._denominator()
+            table = Table(votes, blocks)
+            program = Program.of(
+                table, ProductTree(votes, kinds.tolist()), len(mistakes)
+            )
+            numerators = self._of_blocks(table, program, denominator, runner)
         if self.request.exact:
             return Rows(columns, numerators, denominator)
         masses = np.array([numerator / denominator for numerator in numerators])
         return Rows(columns, np.where(masses > LEAST, masses, 0.0), None)
 
-    def _numerators(self, values: int, denominator: int, runner: Runner) -> Array:
-        """Those of the probabilities of this many values, from the fewest mistakes."""
-        votes = self.votes
-        folds = votes.folds
-        blocks, kinds = distinct(votes.blocks)
-        table = Table(votes, blocks)
-        scale = Fraction(math.prod(map(math.factorial, folds.sizes)), self._orders())
-        if len(kinds) == 1:  # Its one shape is that of the folds, so u is not needed.
-            program = None
-            primes = primes_for(denominator, 1)
-            scale *= (-1) ** folds.k * _orders_of_equals(folds)
-        else:
-            program = Program.of(table, ProductTree(votes, kinds.tolist()), values)
-            primes = primes_for(denominator, folds.order)
-            # The first factor undoes the filling of the short folds.
-            scale *= (-1) ** folds.short * math.factorial(folds.k - folds.short)
-            scale /= folds.order ** (folds.k - 1)
+    def _of_one_block(self, table: Table, denominator: int, runner: Runner) -> Array:
+        """The numerators. The only shape is that of the folds, so no u is needed."""
+        folds = self.votes.folds
 
-        found = []
-        lanes = LANES if self.runs_compiled else 1
-        for start in range(0, len(primes), lanes):
-            some = primes[start : start + lanes]
-            one_pass = partial(self._pass, table, program, values, some, runner)
-            with runner.stage(len(some) / len(primes)):
-                found.append(runner.step(one_pass))
-        moduli = np.array(primes, np.uint64)
-        residues = np.hstack(found)
-        if program:
-            residues = interpolated(residues, moduli)
-        factors = [scale.numerator * pow(scale.denominator, -1, p) % p for p in primes]
-        residues = residues * np.array(factors, np.uint64) % moduli
-        return rebuilt(residues, primes, denominator)
+        def one_pass(fields: PrimeFields) -> Array:
+            factors = table.factors(fields)
 
-    def _pass(
+            def add_shuffled(first: int, step: int, halt: Array) -> Array:
+                numbers = fields.zeros(table.lengths.sum())
+                groups = table.groups[first::step]
+                table.fill(
+                    fields, factors, fields.view(numbers), groups, range(1), halt
+                )
+                coefficients = np.zeros((len(table.lengths), fields.lanes), np.uint64)
+                coefficients[table.lengths > 0] = fields.plain(numbers)
+                return coefficients[:, : len(fields.distinct)]
+
+            nanoseconds = self._estimate.table_nanoseconds
+            return _summed(add_shuffled, len(table.groups), nanoseconds, fields, runner)
+
+        primes = primes_for(denominator, 1)
+        coefficients = self._in_passes(one_pass, primes, runner)
+        scale = Fraction((-1) ** folds.k * _orders_of_equals(folds))
+        return self._numerators(coefficients, scale, primes, denominator)
+
+    def _of_blocks(
+        self, table: Table, program: Program, denominator: int, runner: Runner
+    ) -> Array:
+        """The numerators, from the mean over roots of unity."""
+        folds = self.votes.folds
+        estimate = self._estimate
+
+        def one_pass(fields: PrimeFields) -> Array:
+            filling = estimate.table_nanoseconds
+            summing = estimate.prime_nanoseconds * len(fields.distinct)
+            with runner.stage(filling / (filling + summing)):
+                numbers = _filled(table, filling, fields, runner)
+            root_sum = RootSum(folds, program, fields, numbers)
+            # A chunk's last batch of necklaces is partly empty, so it gets several.
+            most_chunks = estimate.necklaces // (4 * LANES) + 1
+            with runner.stage(summing / (filling + summing)):
+                return _summed(root_sum.over, most_chunks, summing, fields, runner)
+
+        primes = primes_for(denominator, folds.order)
+        values = self._in_passes(one_pass, primes, runner)
+        coefficients = interpolated(values, np.array(primes, np.uint64))
+        # The mean needs k! L / L^k. The filler has (-1)^r k! / (k - r)! terms.
+        filled = (-1) ** folds.short * math.factorial(folds.k - folds.short)
+        scale = Fraction(filled, folds.order ** (folds.k - 1))
+        return self._numerators(coefficients, scale, primes, denominator)
+
+    def _in_passes(
         self,
-        table: Table,
-        program: Program | None,
-        values: int,
+        one_pass: Callable[[PrimeFields], Array],
         primes: list[int],
         runner: Runner,
     ) -> Array:
-        """`[w, prime]`: the sum over the necklaces, or one block's coefficients."""
+        """`[:, prime]`: the results of all passes, side by side."""
         compiled = self.runs_compiled
-        fields = PrimeFields(primes, compiled)
-        filling = self._estimate.table_nanoseconds
-        summing = self._estimate.prime_nanoseconds * len(primes)
-        share = filling / (filling + summing)
+        lanes = LANES if compiled else 1
+        found = []
+        for start in range(0, len(primes), lanes):
+            fields = PrimeFields(primes[start : start + lanes], compiled)
+            with runner.stage(len(fields.distinct) / len(primes)):
+                found.append(runner.step(partial(one_pass, fields)))
+        return np.hstack(found)
 
-        numbers = fields.zeros(table.lengths.sum())
-        fill = partial(table.fill, fields, table.factors(fields), fields.view(numbers))
-        shapes = len(table.shapes)
-        job = RangeJob(fill, shapes, min(chunks_for(filling), shapes), compiled)
-        with runner.stage(share):
-            # No checkpoint keeps the table, so a resumed pass fills it again.
-            Runner(runner.options, runner.report).run(
-                job, local=True, brief=filling < _BRIEF
-            )
-        if program is None:
-            coefficients = np.zeros((values, len(primes)), np.uint64)
-            coefficients[table.lengths > 0] = fields.plain(numbers)[:, : len(primes)]
-            return coefficients
+    def _numerators(
+        self, coefficients: Array, scale: Fraction, primes: list[int], denominator: int
+    ) -> Array:
+        """Those of scale * coefficients * prod_j s_j! / orders."""
+        within_folds = math.prod(map(math.factorial, self.votes.folds.sizes))
+        scale *= Fraction(within_folds, self._orders())
+        moduli = np.array(primes, np.uint64)
+        residues = coefficients * residues_of(scale, moduli) % moduli
+        return rebuilt(residues, primes, denominator)
 
-        root_sum = RootSum(table.folds, program, fields, numbers)
-        # A chunk's last batch of necklaces is partly empty, so it should have several.
-        most_chunks = self._estimate.necklaces // (4 * LANES) + 1
-        chunks = min(chunks_for(summing), most_chunks)
-        sum_job = RootJob(root_sum, np.array(primes, np.uint64), chunks, compiled)
-        return runner.run(sum_job, 1 - share, local=True, brief=summing < _BRIEF)
+
+@dataclass(frozen=True)
+class StridedSum:
+    """A sum modulo primes. A chunk takes every `chunks`-th item, for even loads."""
+
+    over: Callable[[int, int, Array], Array]
+    """The sum over the items first, first + step, ..."""
+    primes: Array
+    chunks: int
+    compiled: bool
+
+    def run(self, chunk: int, halt: Array) -> Array:
+        return self.over(chunk, self.chunks, halt)
+
+    def merge(self, earlier: Array, later: Array) -> Array:
+        return np.asarray((earlier + later) % self.primes)
+
+
+def _summed(
+    over: Callable[[int, int, Array], Array],
+    most_chunks: int,
+    nanoseconds: int,
+    fields: PrimeFields,
+    runner: Runner,
+) -> Array:
+    primes = np.array(fields.distinct, np.uint64)
+    chunks = min(chunks_for(nanoseconds), most_chunks)
+    job = StridedSum(over, primes, chunks, fields.compiled)
+    return runner.run(job, local=True, brief=nanoseconds < _BRIEF)
+
+
+def _filled(
+    table: Table, nanoseconds: int, fields: PrimeFields, runner: Runner
+) -> Array:
+    """The table's numbers. They are many, so a resumed pass finds them again."""
+    numbers = fields.zeros(table.lengths.sum())
+    factors = table.factors(fields)
+    fill = partial(table.fill, fields, factors, fields.view(numbers), table.groups)
+    shapes = len(table.shapes)
+    job = RangeJob(fill, shapes, min(chunks_for(nanoseconds), shapes), fields.compiled)
+    without_checkpoint = Runner(runner.options, runner.report)
+    without_checkpoint.run(job, local=True, brief=nanoseconds < _BRIEF)
+    return numbers
 
 
 def _blocks(request: Request) -> list[Block]:
@@ -285,8 +345,9 @@ def _short_weights(rows: Sequence[Sequence[int]], request: Request) -> list[list
 
 
 def _multinomial(sizes: list[int]) -> int:
-    divisor = math.prod(map(fmpz.fac_ui, sizes), start=fmpz(1))
-    return int(fmpz.fac_ui(sum(sizes)) // divisor)
+    """`samplings.multinomial`, but quick for long numbers."""
+    total, *parts = (fmpz.fac_ui(fmpz(size)) for size in (sum(sizes), *sizes))
+    return int(total // math.prod(parts, start=fmpz(1)))
 
 
 def _orders_of_equals(folds: FoldSizes) -> int:

@@ -18,7 +18,6 @@ at once for each prime, so no work goes to a prime that is not needed.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -298,7 +297,7 @@ class RootSum:
         powers = fields.powers(nodes, program.exponents)[::-1].swapaxes(0, 1)
         arrays = fields.stored(fields.whole(folds.k)), table, fields.stored(powers)
         self.by_prime: list[tuple[PrimeFields, Constants]] = []
-        for lane, prime in enumerate(dict.fromkeys(fields.primes.tolist())):
+        for lane, prime in enumerate(fields.distinct):
             constants = Constants(*(array[..., lane].flatten() for array in arrays))
             self.by_prime.append((PrimeFields([prime], fields.compiled), constants))
 
@@ -355,19 +354,3 @@ class RootSum:
             halt,
         )
         return np.asarray(field.plain(totals[: program.nodes]).sum(1) % field.primes[0])
-
-
-@dataclass(frozen=True)
-class RootJob:
-    """A chunk takes every `chunks`-th rank, since necklaces are unevenly spread."""
-
-    root_sum: RootSum
-    primes: Array
-    chunks: int
-    compiled: bool
-
-    def run(self, chunk: int, halt: Array) -> Array:
-        return self.root_sum.over(chunk, self.chunks, halt)
-
-    def merge(self, earlier: Array, later: Array) -> Array:
-        return np.asarray((earlier + later) % self.primes)

@@ -17,7 +17,7 @@ the most.
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -52,8 +52,11 @@ def shapes_of(folds: FoldSizes, sizes: Sequence[int]) -> Iterator[Shape]:
 
 
 @compiled
-def room_for(folds: FoldSizes, part: int, taken: int) -> int:
-    """How many examples fit after the first `taken` folds, at most `part` to a fold."""
+def room_for(folds: FoldSizes, part: Any, taken: int) -> Any:
+    """How many examples fit after the first `taken` folds, at most `part` to a fold.
+
+    `part` may be a number or an array.
+    """
     free = folds.k - taken
     return free * part - (part == folds.size) * min(folds.short, free)
 

@@ -10,13 +10,14 @@ partial products are kept on a stack. The product is divided by the number of or
 equal parts, and has the sign (-1)^parts, to go with the M_shape of `shapes`.
 """
 
+from collections.abc import Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from exactloo.arithmetic.interface import Masses
-from exactloo.arithmetic.prime_fields import PrimeFields
+from exactloo.arithmetic.prime_fields import PrimeFields, residues_of
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
@@ -114,10 +115,10 @@ class Table:
         primes = fields.primes
         weights = np.ones((len(terms.size), fields.lanes), np.uint64)
         for label, counts in enumerate([terms.size - terms.ones, terms.ones]):
-            bases = [fields.reduce(block.weights[label]) for block in self.blocks]
+            bases = [residues_of(block.weights[label], primes) for block in self.blocks]
             powers = fields.powers(np.array(bases), counts.max() + 1)
             weights = weights * powers[counts, terms.block] % primes
-        halves = [fields.reduce(Fraction(n, 2)) for n in range(3)]
+        halves = [residues_of(Fraction(n, 2), primes) for n in range(3)]
         return Factors(
             fields.numbers(weights),
             fields.numbers(fields.inverse_factorials(self.most_part)),
@@ -130,13 +131,14 @@ class Table:
         fields: PrimeFields,
         factors: Factors,
         numbers: Masses,
+        groups: Sequence[Group],
         shapes: range,
         halt: Array,
     ) -> None:
-        """Write the numbers of these shapes, which no other range of shapes touches."""
+        """Add these groups' terms to the numbers of these shapes, and to no others."""
         levels = self.places.parts.shape[1]
         depth = levels if len(self.shapes) > 1 else 2
-        for group in self.groups:
+        for group in groups:
             height = group.most_leading + 1
             width = group.most_excess + 1
             # The kernel counts on zeros below the group's least excess.
@@ -196,7 +198,7 @@ def add_group(
 
 
 @compiled
-def leading_range(group: Group, size: Array, room: Array) -> tuple[Array, Array]:
+def leading_range(group: Group, size: Any, room: Any) -> tuple[Any, Any]:
     """The least and most leading examples among the first `size` of a group's term.
 
     At most `room` examples follow. The arguments may be numbers or arrays.
