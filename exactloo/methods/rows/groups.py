@@ -9,17 +9,19 @@ What they add up is therefore multiplied by the ratio of the two chances.
 """
 
 import math
-from fractions import Fraction
+import operator
 from functools import cached_property
 from typing import Any, Final, NamedTuple
 
 from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
+from exactloo.base.exact import reduced
 from exactloo.base.spelling import spelt
 from exactloo.jit.compiling import compiled
 from exactloo.methods.counts import Counts
-from exactloo.methods.repeated import RepeatedCounts
+from exactloo.methods.function import FunctionCounts
+from exactloo.methods.repeated import RepeatedMoments
 from exactloo.methods.shared.enumeration import ArgumentMaker, Size, Workspace
 from exactloo.methods.shared.visitors import Visitor
 from exactloo.methods.tagged import Tagged
@@ -47,7 +49,7 @@ class ListedTables(NamedTuple):
     """`[table, point, label]`."""
     masses: Masses
     ratios: Masses
-    """`[table]`: its chance, divided by its mass."""
+    """`[table]`: its chance, divided by its mass. Only visitors for folds read it."""
 
 
 class Reweighing(NamedTuple):
@@ -93,7 +95,7 @@ def can_list(sampling: PermutedInGroups) -> bool:
 
 class GroupedCounts(Counts):
     kernel_name = "grouped counts"
-    kernel = enumerate_listed
+    kernel = enumerate_listed  # type: ignore[assignment]
     scope = Counts.scope._replace(samplings={PermutedInGroups})
 
     def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
@@ -127,7 +129,8 @@ class GroupedCounts(Counts):
 
     @property
     def patience(self) -> int:
-        return max(prices.PATIENCE, super(Counts, self).patience)
+        """Not that of `Counts`, which would cost `sequences` beside it."""
+        return super(Counts, self).patience
 
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
         tables = self._listed(arithmetic)
@@ -135,8 +138,10 @@ class GroupedCounts(Counts):
 
         def arguments(workspace: Workspace) -> tuple[Any, ...]:
             ratio = arithmetic.empty(1)
-            reweighing = Reweighing(workspace.recorder.accumulator, ratio)
-            recorder = workspace.recorder._replace(accumulator=reweighing)
+            recorder = workspace.recorder
+            if self.visits.has_folds:
+                reweighing = Reweighing(recorder.accumulator, ratio)
+                recorder = recorder._replace(accumulator=reweighing)
             visitor = make_visitor(workspace._replace(recorder=recorder))
             return (
                 tables,
@@ -155,19 +160,18 @@ class GroupedCounts(Counts):
     def _listed(self, arithmetic: Arithmetic) -> ListedTables:
         counts, ways = self.sampling.tables
         labellings = sum(ways)
-        ratios = [Fraction(way, labellings) for way in ways]
-        masses = [Fraction(1)] * len(ratios)
-        if self.visits.has_folds:
-            orders = multinomial(self.sampling.label_sizes)
-            masses = [
-                Fraction(math.prod(map(multinomial, table)), orders)
-                for table in counts.tolist()
-            ]
-            ratios = [
-                chance / mass for chance, mass in zip(ratios, masses, strict=True)
-            ]
+        chances = [reduced(way, labellings) for way in ways]
+        if not self.visits.has_folds:
+            masses = arithmetic.constants(chances)
+            return ListedTables(counts, masses, masses)
+        orders = multinomial(self.sampling.label_sizes)
+        ungrouped = [
+            reduced(math.prod(map(multinomial, table)), orders)
+            for table in counts.tolist()
+        ]
+        ratios = list(map(operator.truediv, chances, ungrouped))
         return ListedTables(
-            counts, arithmetic.constants(masses), arithmetic.constants(ratios)
+            counts, arithmetic.constants(ungrouped), arithmetic.constants(ratios)
         )
 
 
@@ -176,6 +180,11 @@ class TaggedGroupedCounts(Tagged, GroupedCounts):
     scope = GroupedCounts.scope.adding(Bootstrap)
 
 
-class RepeatedGroupedCounts(RepeatedCounts):
-    scope = RepeatedCounts.scope._replace(samplings={PermutedInGroups})
+class GroupedFunctionCounts(FunctionCounts, GroupedCounts):
+    kernel_name = "grouped counts of a function"
+
+
+class RepeatedGroupedCounts(RepeatedMoments):
+    name = "counts"
+    scope = RepeatedMoments.scope._replace(samplings={PermutedInGroups})
     tagged = TaggedGroupedCounts

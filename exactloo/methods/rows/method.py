@@ -58,6 +58,7 @@ from exactloo.methods.shared.visitors import LooVisitor, RuleFitter, WithoutLoo
 from exactloo.model.learners.learner import Listed, OrderedSample
 from exactloo.model.request import Request
 from exactloo.model.samplings import (
+    InOrder,
     OnRows,
     PermutedInGroups,
 )
@@ -84,6 +85,8 @@ _ROW_NANOSECONDS: Final = 1500
 """Sorting one row into its kind, and setting that up, in Python."""
 _TERM_NANOSECONDS: Final = 4
 """One term of the law of a sample's coins, in one toss."""
+_ASKED_NANOSECONDS: Final = 100_000
+"""Turning one of a splitter's answers into a fit, and listing that."""
 _LISTED_NANOSECONDS: Final = 10
 """Listing one piece of one fit, in NumPy."""
 
@@ -129,7 +132,7 @@ class _OverTables(Enumeration):
     @cached_property
     def groups(self) -> Array:
         """`[row]`: the labels are permuted among the rows that share this number."""
-        if not self.request.sampling.source.is_permuted:
+        if isinstance(self.request.sampling, InOrder):
             return np.asarray(np.unique(self.rows.ys, return_inverse=True)[1])
         if self.rows.groups is None:
             return np.zeros_like(self.rows.ys)
@@ -201,10 +204,9 @@ class _OverTables(Enumeration):
             matrices = power(1 + in_fold // 2, len(request.domain.labels))
             terms = min(keys, power(matrices, folds - 1))
             return _TERM_NANOSECONDS * matrices * (tosses + matrices * folds + terms)
-        is_weighted = self.scheme.total_weight(request.m) > self.scheme.test_count(
-            request.m
-        )
-        weights = len(self.scheme.fold_sizes(request.m)) if is_weighted else 1
+        weights = 1  # How many different weights the folds have.
+        if self.scheme.total_weight(request.m) > self.scheme.test_count(request.m):
+            weights = len(self.scheme.fold_sizes(request.m))
         terms = min(keys, power(1 + tosses // weights, weights))
         return _TERM_NANOSECONDS * tosses * terms
 
@@ -214,7 +216,8 @@ class _OverTables(Enumeration):
         nanoseconds += _ROW_NANOSECONDS * len(self.tables.sizes)
         nanoseconds += _LISTED_NANOSECONDS * (trained + tested)
         if isinstance(self.scheme, Splitter):
-            nanoseconds += self.ranks * self.scheme.nanoseconds
+            listing = _ASKED_NANOSECONDS * len(self.scheme.sizes)
+            nanoseconds += self.ranks * (self.scheme.nanoseconds + listing)
         return super().work().plus(nanoseconds)
 
     # The kernel's arguments.
