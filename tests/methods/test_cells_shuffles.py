@@ -107,6 +107,19 @@ def test_the_mean_of_a_variance_on_a_problem(of, sizes):
     assert in_floats == pytest.approx(float(expected), rel=1e-12, abs=0)
 
 
+@pytest.mark.parametrize(
+    "source", [xl.Sample([[2, 1], [1, 1]]), xl.Problem.from_weights([[3, 1], [1, 2]])]
+)
+def test_repeating_keeps_the_mean_square_of_a_fold(source):
+    def mean_square(estimator, folds, method):
+        arguments = source, xl.Histogram("random"), 5
+        mean = xl.moments(*arguments, f"{estimator}_mean", method="counts")
+        variance = xl.moments(*arguments, f"{estimator}_var", method=method).mean()
+        return variance * (folds - 1) / folds + mean.var() + mean.mean() ** 2
+
+    assert mean_square("repeated_2_3", 6, "auto") == mean_square("kfold_2", 2, "counts")
+
+
 def test_two_estimators_and_risks_on_a_problem():
     of = ("kfold_2", "kfold_2_mean", "kfold_2_risk", "loo")
     arguments = xl.Problem.from_weights([[3, 1], [1, 2]]), xl.Histogram("random"), 5, of

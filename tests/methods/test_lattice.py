@@ -390,7 +390,7 @@ def test_refusals():
         (xl.moments, xl.Majority(), "repeated_5_2", {}, "more folds than examples"),
         (
             xl.moments,
-            xl.Majority(),
+            xl.Neighbors(1),
             "repeated_2_2_var",
             {},
             "a mean over the runs.*Ways out: simulate",
