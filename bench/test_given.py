@@ -19,14 +19,11 @@ POOLED = {"of": "split", "cv": KFold(10)}
 MEAN = {"of": "split_mean", "cv": KFold(10)}
 
 
-def rows(m, points):
-    """Labels in the proportion 357 : 212, which have nothing to do with the points.
-
-    Most votes are then close, which is the slow case.
-    """
+def rows(m, points, ones=212 / 569):
+    """This share of the labels are 1, at rows that are drawn at random."""
     generator = np.random.default_rng(0)
     x = generator.integers(points, size=m)
-    y = generator.permutation(np.arange(m) < m * 212 // 569)
+    y = generator.permutation(np.arange(m) < round(m * ones))
     return xl.Sample.from_data(x, y.astype(int))
 
 
@@ -80,7 +77,7 @@ def test_permutation_test(measure, m, question, exact, target):
     ],
 )
 def test_moments_over_shuffles(measure, m, points, estimator, target):
-    sample = rows(m, points)
+    sample = rows(m, points, ones=1 / 2)  # Close votes are the slow case.
     variance = f"{estimator}_var"
     options = {"of": (estimator, variance), "exact": False, "workers": 1}
 
