@@ -267,6 +267,14 @@ class TestLarge:
         assert len(shares) > 12
         assert shares[-1] == pytest.approx(1, rel=1e-9, abs=0)
 
+    @pytest.mark.parametrize("scoring", ["error", "recall"])
+    def test_the_roundings_of_equal_points_do_not_add_up(self, scoring):
+        """Added up, they would be 5e-14 here, and over 1e-12 on 20,000 points."""
+        arguments = xl.Sample([[1, 0]] * 500 + [[0, 2]] * 3).permuted(), xl.Histogram()
+        floats = cells(*arguments, scoring=scoring, exact=False).pmf
+        for value, p in cells(*arguments, scoring=scoring).pmf.items():
+            assert floats[value] == pytest.approx(float(p), rel=1e-14, abs=0)
+
     def test_the_mean_on_a_problem_is_that_of_the_moments(self):
         arguments = xl.Problem.zipf(12), xl.Histogram(), 30
         options = {"scoring": BALANCED, "class_sizes": (19, 11), "exact": False}

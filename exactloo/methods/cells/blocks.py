@@ -12,7 +12,7 @@ from exactloo.methods.cells.costs import Schedule
 from exactloo.methods.cells.losses import Losses
 from exactloo.methods.cells.one_block import OneBlock
 from exactloo.methods.cells.product import BlockProduct
-from exactloo.methods.cells.series import SeriesAlgebra
+from exactloo.methods.cells.series import SeriesAlgebra, without_drift
 from exactloo.methods.cells.votes import (
     KeyFormat,
     blocks_of,
@@ -153,5 +153,7 @@ class Blocks(Method[Rows]):
             return rows * width + mistakes, masses[kept]
 
         places, masses, denominator = run_passes(self, SeriesAlgebra, one_pass)
+        if denominator is None:
+            masses = without_drift(masses, sum(map(len, chains)))
         columns = key_format.columns(keys[places // width], places % width)
         return Rows(columns, masses, denominator)

@@ -11,7 +11,7 @@ from exactloo.methods.cells.loss_costs import LossCosts
 from exactloo.methods.cells.loss_digits import Cuts
 from exactloo.methods.cells.loss_plan import LossPlan, Partition
 from exactloo.methods.cells.loss_product import LossProduct
-from exactloo.methods.cells.series import SeriesAlgebra
+from exactloo.methods.cells.series import SeriesAlgebra, without_drift
 from exactloo.methods.cells.votes import require_votes
 from exactloo.methods.shared.backend import run_passes
 from exactloo.methods.shared.sizes import long_run_in_python
@@ -98,6 +98,8 @@ class Losses(Method[Rows]):
             return np.flatnonzero(kept), masses[kept]
 
         places, masses, denominator = run_passes(self, SeriesAlgebra, one_pass)
+        if denominator is None:
+            masses = without_drift(masses, len(self.plan.order))
         outcomes = product.outcomes(keys[places // width], places % width)
         return Rows(self.plan.digits.columns(*outcomes), masses, denominator)
 

@@ -13,6 +13,7 @@ row has a *span*, the range of j outside which it is 0, and the kernels stay wit
 spans.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Final, NamedTuple, TypeAlias
@@ -32,6 +33,9 @@ _EMPTY: Final = (2**40, -(2**40))
 
 _TERMS_PER_SUM: Final = 256
 """A long sum is added up in pieces of this length, so that floats keep their digits."""
+
+_MANY_BLOCKS: Final = 200
+"""The roundings of fewer blocks stay far below 1e-12."""
 
 _BAND: Final = 32
 """The rows of one key that a product in place computes together."""
@@ -289,6 +293,20 @@ class ProductJob:
 
     def merge(self, earlier: ChunkRows, later: ChunkRows) -> ChunkRows:
         return earlier + later
+
+
+def without_drift(masses: Array, blocks: int) -> Array:
+    """The float probabilities of a product of so many blocks, scaled to sum to 1.
+
+    Equal blocks round alike, so their errors add up. Nearly all of that is one factor,
+    which all outcomes share. A sum that rounding cannot explain is left to be noticed.
+    """
+    if blocks < _MANY_BLOCKS:
+        return masses
+    total = math.fsum(masses)
+    if abs(total - 1) > blocks * 1e-14:
+        return masses
+    return masses / total
 
 
 def vandermonde(residues: Residues, size: int) -> tuple[Array, Array]:
