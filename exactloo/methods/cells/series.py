@@ -13,6 +13,7 @@ row has a *span*, the range of j outside which it is 0, and the kernels stay wit
 spans.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Final, NamedTuple, TypeAlias
@@ -32,6 +33,12 @@ _EMPTY: Final = (2**40, -(2**40))
 
 _TERMS_PER_SUM: Final = 256
 """A long sum is added up in pieces of this length, so that floats keep their digits."""
+
+_MANY_BLOCKS: Final = 200
+"""The roundings of fewer blocks stay far below 1e-12."""
+
+_BAND: Final = 32
+"""The rows of one key that a product in place computes together."""
 
 ChunkRows: TypeAlias = list[tuple[Array, Array]]
 """The numbers and the spans of the rows that each of some chunks computed."""
@@ -153,18 +160,28 @@ class SeriesAlgebra(Backend):
         window: Window,
         runner: Runner,
         share: float = 0,
+        room: Array | None = None,
     ) -> Series:
         """A window of left * right, as a job that is this `share` of the runner's work.
 
-        It is quickest with the shorter rows on the left.
+        It is quickest with the shorter rows on the left. If there is a `room`, a flat
+        array of at least the product's size, the product overwrites it. That spares a
+        large product fresh memory and a copy, but no checkpoint can keep its chunks.
         """
         rows = (len(pairs.starts) - 1) * window.rows
         terms = _terms_of_product(left, right, pairs, window)
         chunks = min(chunks_for(terms // (2 * self.strips.width)), rows)
         factors = self.flat_series(left), self.flat_series(right)
-        job = ProductJob(self, *factors, pairs, window, chunks)
-        by_chunk = runner.run(job, share, local=True)
-        numbers, spans = map(_joined, zip(*by_chunk, strict=True))
+        if room is None:
+            job = ProductJob(self, *factors, pairs, window, chunks)
+            by_chunk = runner.run(job, share, local=True)
+            numbers, spans = map(_joined, zip(*by_chunk, strict=True))
+        else:
+            pitch = self.pitch(window.columns)
+            numbers = room[: rows * pitch].reshape(1, rows, pitch, *room.shape[1:])
+            spans = scratch(1, rows, 2)
+            job = ProductJob(self, *factors, pairs, window, chunks, (numbers, spans))
+            runner.run(job, share, local=True)
         return Series(
             numbers.reshape(-1, window.rows, *numbers.shape[2:]),
             spans.reshape(-1, window.rows, 2),
@@ -231,6 +248,8 @@ class ProductJob:
     pairs: KeyPairs
     window: Window
     chunks: int
+    whole: tuple[Array, Array] | None = None
+    """The numbers and the spans of all rows, if chunks write theirs in place."""
 
     @property
     def compiled(self) -> bool:
@@ -243,19 +262,51 @@ class ProductJob:
         rows = (len(self.pairs.starts) - 1) * window.rows
         first = rows * chunk // self.chunks
         stop = rows * (chunk + 1) // self.chunks
-        spans = scratch(1, stop - first, 2)
-        spans[:] = _EMPTY
-        numbers = algebra.zeros(1, stop - first, window.columns)
+        if self.whole:
+            numbers, spans = self.whole
+            some = self._in_bands(first, stop)
+            first = 0
+            numbers[0, some] = 0
+        else:
+            numbers = algebra.zeros(1, stop - first, window.columns)
+            spans = scratch(1, stop - first, 2)
+            some = np.arange(first, stop)
+        spans[0, some - first] = _EMPTY
         # The kernel never reads the product's extents, so any array of the right type
         # will do.
         series = Series(numbers, spans, window.columns)
         product = algebra.flat_series(series, self.left.extents)
         factors = self.pairs, self.left, self.right
-        algebra.call(multiply, first, product, *factors, window, algebra.strips, halt)
+        strips = algebra.strips
+        algebra.call(multiply, some, first, product, *factors, window, strips, halt)
         return [(numbers, spans)]
+
+    def _in_bands(self, first: int, stop: int) -> Array:
+        """These of the rows, in the order of their band of i, their key, and i.
+
+        Neighbouring keys read the same rows of a factor, which then stay in the cache.
+        """
+        keys = len(self.pairs.starts) - 1
+        band, place = np.divmod(np.arange(first, stop), keys * _BAND)
+        key, i = np.divmod(place, np.minimum(self.window.rows - band * _BAND, _BAND))
+        return np.asarray(key * self.window.rows + band * _BAND + i)
 
     def merge(self, earlier: ChunkRows, later: ChunkRows) -> ChunkRows:
         return earlier + later
+
+
+def without_drift(masses: Array, blocks: int) -> Array:
+    """The float probabilities of a product of so many blocks, scaled to sum to 1.
+
+    Equal blocks round alike, so their errors add up. Nearly all of that is one factor,
+    which all outcomes share. A sum that rounding cannot explain is left to be noticed.
+    """
+    if blocks < _MANY_BLOCKS:
+        return masses
+    total = math.fsum(masses)
+    if abs(total - 1) > blocks * 1e-14:
+        return masses
+    return masses / total
 
 
 def vandermonde(residues: Residues, size: int) -> tuple[Array, Array]:
@@ -316,6 +367,7 @@ def _term(factors: Array, t: int, numbers: Masses) -> Mass:
 
 
 def multiply(
+    rows: Array,
     first: int,
     product: FlatSeries,
     pairs: KeyPairs,
@@ -329,11 +381,12 @@ def multiply(
 
     The sum is over h, k and the pairs (a, b) of `key`. If the window is pointwise there
     is no sum over h, and both factors are taken at i. The window's rows (key, i) are
-    numbered in order, and `product` holds some, from `first` on.
+    numbered in order. These `rows` are computed, and `product` starts at row `first`.
     """
-    for row in range(product.spans.shape[1]):
-        key = (first + row) // window.rows
-        i = (first + row) % window.rows + window.i
+    for number in rows:
+        row = number - first
+        key = number // window.rows
+        i = number % window.rows + window.i
         for pair in range(pairs.starts[key], pairs.starts[key + 1]):
             if halt[0]:
                 return
