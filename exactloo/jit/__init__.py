@@ -33,5 +33,5 @@ Many fits at once, on a vector unit:
     narrowing         and in fewer bits
 
 The others exist only for speed, and `docs/benchmarks.md` says what each gains: `parts`,
-`forward`, `lanes`, `strips` and `unrolling`.
+`forward`, `lanes`, `strips` and `unrolling`. `one_prime` adds to `lanes`.
 """
