@@ -32,12 +32,12 @@ from exactloo.base.column import Array
 from exactloo.jit.forward import Forward
 from exactloo.jit.parts import part_options
 
-_WIDE = ir.VectorType(ir.IntType(64), 8)
-_HALVES = ir.VectorType(ir.IntType(32), 16)
-_SHIFT = ir.Constant(_WIDE, [32] * 8)
-_LOW = ir.Constant(_WIDE, [2**32 - 1] * 8)
+WIDE = ir.VectorType(ir.IntType(64), 8)
+HALVES = ir.VectorType(ir.IntType(32), 16)
+_SHIFT = ir.Constant(WIDE, [32] * 8)
+_LOW = ir.Constant(WIDE, [2**32 - 1] * 8)
 _MODULI = types.Array(types.uint64, 2, "C")
-_PRIME, _INVERSE, _SHIFTED = range(3)
+_PRIME, _INVERSE, SHIFTED = range(3)
 
 
 @dataclass(frozen=True)
@@ -68,13 +68,13 @@ class _VectorType(types.Type):  # type: ignore[misc]
     """Eight 64-bit integers."""
 
 
-_RESIDUE = ResidueType("Residue")
+RESIDUE = ResidueType("Residue")
 _VECTOR = _VectorType("Vector")
 
 
 @register_model(_VectorType)
 def _vector_model(manager: Any, kind: Any) -> Any:
-    return models.PrimitiveModel(manager, kind, _WIDE)
+    return models.PrimitiveModel(manager, kind, WIDE)
 
 
 @register_model(ResidueType)
@@ -108,7 +108,7 @@ def _unbox(kind: LanesType, source: Any, context: Any) -> Any:
     return NativeValue(array._getvalue())
 
 
-class _Modulo:
+class Modulo:
     """Emits the arithmetic of one set of moduli."""
 
     def __init__(self, builder: Any, moduli: Any) -> None:
@@ -116,7 +116,7 @@ class _Modulo:
         self.moduli = moduli
 
     def row(self, row: int) -> Any:
-        rows = self.builder.bitcast(self.moduli, _WIDE.as_pointer())
+        rows = self.builder.bitcast(self.moduli, WIDE.as_pointer())
         address = self.builder.gep(rows, [ir.IntType(32)(row)])
         vector = self.builder.load(address, align=8)
         vector.set_metadata("invariant.load", self.builder.module.add_metadata([]))
@@ -138,12 +138,12 @@ class _Modulo:
 
     def below(self, vector: Any, row: int) -> Any:
         """Take off p, or pR, where that leaves no negative half."""
-        halves = self.builder.bitcast(vector, _HALVES)
-        less = self.builder.sub(halves, self.builder.bitcast(self.row(row), _HALVES))
+        halves = self.builder.bitcast(vector, HALVES)
+        less = self.builder.sub(halves, self.builder.bitcast(self.row(row), HALVES))
         # A difference that has wrapped is the larger.
         is_less = self.builder.icmp_unsigned("<", less, halves)
         least = self.builder.select(is_less, less, halves)
-        return self.builder.bitcast(least, _WIDE)
+        return self.builder.bitcast(least, WIDE)
 
     def product(self, one: Any, other: Any) -> Any:
         """Of two wide numbers, as a wide number."""
@@ -151,7 +151,7 @@ class _Modulo:
 
     def sum(self, one: Any, other: Any) -> Any:
         """Of two wide numbers, as a wide number."""
-        return self.below(self.builder.add(one, other), _SHIFTED)
+        return self.below(self.builder.add(one, other), SHIFTED)
 
     def residue(self, wide: Any) -> Any:
         return cgutils.make_anonymous_struct(self.builder, [wide, self.moduli])
@@ -169,11 +169,11 @@ def load(_: Any, lanes: Any, moduli: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = builder.load(_address(context, builder, lanes, values[0]), align=4)
         if lanes.dtype == types.uint32:
-            vector = builder.shl(builder.zext(vector, _WIDE), _SHIFT)
+            vector = builder.shl(builder.zext(vector, WIDE), _SHIFT)
         table = context.make_array(moduli)(context, builder, values[1])
-        return _Modulo(builder, table.data).residue(vector)
+        return Modulo(builder, table.data).residue(vector)
 
-    return _RESIDUE(lanes, moduli), emit
+    return RESIDUE(lanes, moduli), emit
 
 
 @intrinsic
@@ -181,7 +181,7 @@ def store(_: Any, lanes: Any, residue: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector, moduli = cgutils.unpack_tuple(builder, values[1], 2)
         if lanes.dtype == types.uint32:
-            modulo = _Modulo(builder, moduli)
+            modulo = Modulo(builder, moduli)
             narrow = modulo.below(modulo.narrowed(vector), _PRIME)
             vector = builder.trunc(narrow, ir.VectorType(ir.IntType(32), 8))
         builder.store(vector, _address(context, builder, lanes, values[0]), align=4)
@@ -196,14 +196,14 @@ def _define(formula: Any, *operators: Any) -> None:
     @intrinsic
     def apply(_: Any, one: Any, other: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            modulo = _Modulo(builder, builder.extract_value(values[0], 1))
+            modulo = Modulo(builder, builder.extract_value(values[0], 1))
             operands = [builder.extract_value(value, 0) for value in values]
             return modulo.residue(formula(modulo, *operands))
 
-        return _RESIDUE(one, other), emit
+        return RESIDUE(one, other), emit
 
     def implementation(one: Any, other: Any) -> Any:
-        if one == other == _RESIDUE:
+        if one == other == RESIDUE:
             return lambda one, other: apply(one, other)
         return None
 
@@ -211,8 +211,8 @@ def _define(formula: Any, *operators: Any) -> None:
         overload(symbol, jit_options=part_options(), strict=False)(implementation)
 
 
-_define(_Modulo.product, operator.mul, operator.imul)
-_define(_Modulo.sum, operator.add, operator.iadd)
+_define(Modulo.product, operator.mul, operator.imul)
+_define(Modulo.sum, operator.add, operator.iadd)
 
 
 @overload(operator.getitem, jit_options=part_options(), strict=False)

@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from exactloo.jit.compiling import compiled
-from exactloo.jit.lanes import _HALVES, _RESIDUE, _SHIFTED, _WIDE, _Modulo
+from exactloo.jit.lanes import HALVES, RESIDUE, SHIFTED, WIDE, Modulo
 from exactloo.jit.parts import part_options
 
 
@@ -38,12 +38,12 @@ class LazySums(NamedTuple):
 def _reduced(_: Any, total: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector, moduli = cgutils.unpack_tuple(builder, values[0], 2)
-        modulo = _Modulo(builder, moduli)
+        modulo = Modulo(builder, moduli)
         for _ in range(3):
-            vector = modulo.below(vector, _SHIFTED)
+            vector = modulo.below(vector, SHIFTED)
         return modulo.residue(vector)
 
-    return _RESIDUE(total), emit
+    return RESIDUE(total), emit
 
 
 @intrinsic
@@ -51,27 +51,27 @@ def _added(_: Any, one: Any, other: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         left, moduli = cgutils.unpack_tuple(builder, values[0], 2)
         right = builder.extract_value(values[1], 0)
-        return _Modulo(builder, moduli).residue(builder.add(left, right))
+        return Modulo(builder, moduli).residue(builder.add(left, right))
 
-    return _RESIDUE(one, other), emit
+    return RESIDUE(one, other), emit
 
 
 @intrinsic
 def _scaled(_: Any, factor: Any, residue: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         wide, moduli = cgutils.unpack_tuple(builder, values[1], 2)
-        modulo = _Modulo(builder, moduli)
+        modulo = Modulo(builder, moduli)
         # Filling the high halves too makes it a plain load, and `times` ignores them.
-        zeros = ir.Constant(_HALVES, None)
+        zeros = ir.Constant(HALVES, None)
         first = builder.insert_element(zeros, values[0], ir.IntType(32)(0))
-        factors = builder.bitcast(builder.shuffle_vector(first, zeros, zeros), _WIDE)
+        factors = builder.bitcast(builder.shuffle_vector(first, zeros, zeros), WIDE)
         return modulo.residue(modulo.times(factors, modulo.narrowed(wide)))
 
-    return _RESIDUE(factor, residue), emit
+    return RESIDUE(factor, residue), emit
 
 
 @overload(operator.mul, jit_options=part_options(), strict=False)
 def _multiply(one: Any, other: Any) -> Any:
-    if one == types.uint32 and other == _RESIDUE:
+    if one == types.uint32 and other == RESIDUE:
         return lambda one, other: _scaled(one, other)
     return None

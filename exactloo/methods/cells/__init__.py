@@ -15,7 +15,7 @@ coefficient of a product:
 Here key_x(n) is the row of statistics that block x adds, and E averages over the coins.
 
     method      `Cells`, which picks the way to a request by its scheme. Start here.
-    blocks      the way for leave-one-out, a change, or f alone
+    by_counts   the way for leave-one-out, a change, or f alone
     kfold/      the way for plain k-fold, which has its own introduction
     votes       what a block's counts add to the key
     product     each G_x, their product, and its coefficient of z^m

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Final
 
 from exactloo.jit.first_use import Compilation
-from exactloo.methods.cells.blocks import Blocks
+from exactloo.methods.cells.by_counts import ByCounts
 from exactloo.methods.cells.kfold.method import KFoldLaw
 from exactloo.methods.cells.losses import GivenFolds
 from exactloo.model.request import Request
@@ -17,8 +17,8 @@ from exactloo.runtime.prices import Cost, Work
 from exactloo.runtime.runner import Runner
 
 WAYS: Final[Mapping[type, type[Method[Rows]]]] = {
-    LeaveOneOut: Blocks,
-    Change: Blocks,
+    LeaveOneOut: ByCounts,
+    Change: ByCounts,
     Folds: GivenFolds,
     KFold: KFoldLaw,
 }
@@ -33,15 +33,15 @@ class Cells(Method[Rows]):
     """
 
     name = "cells"
-    layout = Blocks.layout
-    """`Blocks` has this method's name in checkpoints."""
+    layout = ByCounts.layout
+    """`ByCounts` has this method's name in checkpoints."""
     scope = Scope(
         set(WAYS), {kind for way in WAYS.values() for kind in way.scope.samplings}
     )
 
     def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
         super().__init__(request, recipe)
-        way = WAYS[type(request.schemes[0])] if request.schemes else Blocks
+        way = WAYS[type(request.schemes[0])] if request.schemes else ByCounts
         if isinstance(request.sampling, PermutedInOrder):  # No folds are shuffled.
             way = GivenFolds
         self.way = way(request, recipe)

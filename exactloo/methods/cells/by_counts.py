@@ -35,7 +35,7 @@ from exactloo.runtime.prices import Work
 from exactloo.runtime.runner import Runner
 
 
-class Blocks(Method[Rows]):
+class ByCounts(Method[Rows]):
     """The distribution under leave-one-out, under a change, or of f alone.
 
     Its `way` is one of four:
