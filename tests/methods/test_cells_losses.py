@@ -212,6 +212,20 @@ class TestSmall:
             found = xl.moments(*arguments, **options, method="cells", exact=exact)
             assert_same_moments(found, expected)
 
+    @pytest.mark.parametrize("exact", [True, False])
+    @pytest.mark.parametrize(
+        ("scoring", "sizes", "mean"),
+        [([[1, 1], [3, 3]], (3, 1), 1.5), ([[0, 5], [2, 2]], (0, 4), 2)],
+    )
+    def test_moments_of_losses_that_no_prediction_changes(
+        self, scoring, sizes, mean, exact
+    ):
+        options = {"scoring": scoring, "class_sizes": sizes, "exact": exact}
+        found = xl.moments(
+            xl.Problem.zipf(2), xl.Histogram(), 4, "kfold_2", method="cells", **options
+        )
+        assert (found.mean(), found.var()) == (mean, 0)
+
     def test_moments_of_balanced_accuracy_on_three_labels(self):
         problem = xl.Problem.from_weights([[3, 1, 1], [1, 2, 4]])
         arguments = problem, xl.Histogram("random"), 5, ("kfold_2", "true")

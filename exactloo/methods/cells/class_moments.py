@@ -133,6 +133,8 @@ class ClassEvents:
         return tensor_work(steps, entries * (4 * len(kinds) + 8), bits)
 
     def chances(self, exact: bool, report: Report) -> dict[Event, Any]:
+        if not self.events:  # No loss depends on a prediction.
+            return {}
         number = fmpq if exact else arb
         matrix = fmpq_mat if exact else arb_mat
 
