@@ -214,6 +214,9 @@ COMPARISONS = [
     ("a.kfold_3_risk", "(a-b).true"),
 ]
 
+# What `cells` is asked for a vote, under each score and way of sampling.
+OF_VOTES = [("loo", "train"), ("kfold_3",), ("kfold_2_mean",)]
+
 ORDERED = {"sequence rule", "random sequence rule", "estimator on sequences"}
 SQUARES = {"mean_square_change", "centered_change"}
 CHANGES = SQUARES | {
@@ -284,6 +287,18 @@ APPLIES = {
         is_chain(learner, problem) and chain_gives(of) and not sizes
     ),
 }
+
+
+def cells_gives(learner, of, sampling, scoring):
+    """For two labels, and the quantities in `OF_VOTES`."""
+    is_one_vote = learner.startswith("majority")
+    counts_mistakes = scoring in ("error", "accuracy")
+    if of != ("loo", "train"):
+        return counts_mistakes and (is_one_vote or sampling != "class sizes")
+    if sampling == "independent":
+        return is_one_vote or counts_mistakes or scoring == SCORES[-1]
+    return is_one_vote or sampling != "shuffled"
+
 
 # The kernels are the same source when compiled, and each variant takes seconds. These reach every line of
 # them: (learner, method, exact).

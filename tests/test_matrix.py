@@ -27,11 +27,13 @@ from tests.matrix import (
     ESTIMATORS,
     IN_BLOCKS,
     LEARNERS,
+    OF_VOTES,
     ORDERED,
     PROBLEMS,
     QUANTITIES,
     SAMPLINGS,
     SCORES,
+    cells_gives,
 )
 
 REFERENCE = json.loads(
@@ -175,6 +177,25 @@ def test_scores_and_ways_of_sampling(sampling, scoring, as_python):
             assert_same(
                 xl.distribution(source, {"a": a, "b": b}, 4, of, **options), expected
             )
+
+
+@pytest.mark.parametrize("scoring", SCORES, ids=str)
+@pytest.mark.parametrize("sampling", SAMPLINGS)
+def test_a_vote_under_scores_and_ways_of_sampling(sampling, scoring, as_python):
+    source, sizes, samples = SAMPLINGS[sampling]
+    joint = xl.Problem.from_weights(COUNTS).joint
+    options = {"scoring": scoring, "class_sizes": sizes, "method": "cells"}
+    for name, of in product(["histogram last", "majority first"], OF_VOTES):
+        learner, twin = LEARNERS[name](2, 2)
+        call = partial(xl.distribution, source, learner, 4, of, **options)
+        if not cells_gives(name, of, sampling, scoring):
+            with pytest.raises(xl.ExactlooError, match="cells method does not apply"):
+                call()
+            continue
+        named = [f"a.{each}" for each in of]
+        expected = naive.compared(joint, {"a": twin}, 4, named, scoring, sizes, samples)
+        for exact in True, False:
+            assert_same(call(exact=exact), expected)
 
 
 def test_the_matrix_is_whole():

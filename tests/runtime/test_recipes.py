@@ -7,7 +7,8 @@ import pytest
 
 import exactloo as xl
 from exactloo.methods import squares
-from exactloo.methods.cells import costs, series
+from exactloo.methods.cells import costs, sample_moments, series
+from exactloo.methods.cells.kfold import method as kfold
 from exactloo.methods.shared import enumeration
 from exactloo.runtime import runner
 from exactloo.simulation import job
@@ -42,6 +43,19 @@ def positions(**options):
     ).render("csv")
 
 
+def shuffles(**options):
+    found = xl.moments(ROWS, xl.Histogram(), of="kfold_3", method="cells", **options)
+    return found.mean(), found.var()
+
+
+ROWS = xl.Sample.from_data(
+    [0, 1, 2, 0, 1, 2, 0, 1, 0, 3], [0, 1, 1, 0, 0, 1, 1, 1, 0, 0]
+)
+FOLDS = [
+    ([row for row in range(10) if row not in fold], fold)
+    for fold in ([0, 1, 2, 3], [4, 5, 6], [7, 8, 9])
+]
+BALANCED = {"scoring": "balanced_accuracy"}
 NULL = xl.Sample([[3, 1], [2, 2], [1, 3]]).permuted()
 KINDS = CALLS | {
     "auto": law(xl.ERM.thresholds(2), 7),
@@ -60,6 +74,22 @@ KINDS = CALLS | {
     "table": table,
     "positions": positions,
 }
+WAYS_OF_CELLS = {
+    "cells at roots": law(
+        xl.Histogram(),
+        None,
+        "kfold_5",
+        xl.Sample([[9, 7], [6, 8], [3, 4]]),
+        method="cells",
+    ),
+    "cells one vote": law(xl.Majority(), 7, "kfold_3", LONG, method="cells"),
+    "cells losses": law(xl.Histogram(), None, "loo", NULL, **BALANCED, method="cells"),
+    "cells given folds": law(
+        xl.Histogram(), None, "split_mean", ROWS.permuted(), cv=FOLDS, method="cells"
+    ),
+    "cells shuffles": shuffles,
+}
+"""These repeat some work when they resume: a table, or an unfinished step."""
 STORED = [
     "counts",
     "squares",
@@ -82,7 +112,7 @@ def chunks_run(monkeypatch):
             seen.append(result[1])
             yield result
 
-    for module in enumeration, squares, series, runner:
+    for module in enumeration, squares, series, kfold, sample_moments, runner:
         monkeypatch.setattr(module, "chunks_for", lambda nanoseconds: 7)
     monkeypatch.setattr(runner, "results_of", counting)
     return seen
@@ -158,10 +188,11 @@ def test_a_table_fills_the_cells_that_a_larger_budget_allows(tmp_path):
     assert run(checkpoint=path, budget=small) == run()
 
 
-@pytest.mark.parametrize("name", STORED)
+@pytest.mark.parametrize("name", [*STORED, *WAYS_OF_CELLS])
 def test_a_stored_file_of_version_2_resumes(name, tmp_path, chunks_run):
-    expected, whole = KINDS[name](), len(chunks_run)
+    call = (KINDS | WAYS_OF_CELLS)[name]
+    expected, whole = call(), len(chunks_run)
     chunks_run.clear()
     path = shutil.copy(FOLDER / f"{name.replace(' ', '-')}.ckpt", tmp_path)
-    assert KINDS[name](checkpoint=path) == expected
+    assert call(checkpoint=path) == expected
     assert 0 < len(chunks_run) < whole
