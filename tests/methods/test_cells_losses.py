@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from sklearn import model_selection as ms
 
 import exactloo as xl
-from exactloo.methods.cells import loss_terms, series
-from exactloo.methods.cells.loss_product import LossProduct
+from exactloo.methods.cells import series
+from exactloo.methods.cells.losses import terms
+from exactloo.methods.cells.losses.product import LossProduct
 from exactloo.runtime.checkpoint import Checkpoint
 from tests import naive
 from tests.compare import assert_same, assert_same_moments
@@ -180,7 +181,7 @@ class TestSmall:
 
     @pytest.mark.parametrize("labels", [2, 3])
     def test_halving_the_product_over_folds(self, labels, monkeypatch):
-        monkeypatch.setattr(loss_terms, "_FEW_PRODUCTS", 0)
+        monkeypatch.setattr(terms, "_FEW_PRODUCTS", 0)
         arguments = noise(11 - labels, 2, labels).permuted(), xl.Histogram("last")
         expected = xl.distribution(*arguments, cv=ms.KFold(5), method="counts")
         assert_same(cells(*arguments, cv=ms.KFold(5)), expected)

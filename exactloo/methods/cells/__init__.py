@@ -17,20 +17,12 @@ Here key_x(n) is the row of statistics that block x adds, and E averages over th
     method      `Cells`, which picks the way to a request by its scheme. Start here.
     by_counts   the way for leave-one-out, a change, or f alone
     kfold/      the way for plain k-fold, which has its own introduction
+    losses/     the ways for other scores and for given folds, which have one too
     votes       what a block's counts add to the key
     product     each G_x, their product, and its coefficient of z^m
     series      how a series is stored, and the kernels that fill and multiply series
     costs       the order in which blocks are multiplied, and the count of that work
     one_block   a problem of one block, which needs no product
-
-Other losses than mistakes, and given folds, have a product of their own:
-
-    losses          the ways `Losses` and `GivenFolds`
-    loss_digits     the whole numbers from which the losses follow
-    loss_terms      what a block's predictions add to them
-    loss_plan       the axes of the product, and the order of its blocks
-    loss_product    the product
-    loss_costs      the count of its work
 
 Means and covariances need no distribution, and are served for more schemes:
 

@@ -9,7 +9,7 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.jit.first_use import Compilation
 from exactloo.methods.cells.costs import Schedule
-from exactloo.methods.cells.losses import Losses
+from exactloo.methods.cells.losses.method import Losses
 from exactloo.methods.cells.one_block import OneBlock
 from exactloo.methods.cells.product import BlockProduct
 from exactloo.methods.cells.series import SeriesAlgebra, without_drift

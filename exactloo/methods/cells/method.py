@@ -6,7 +6,7 @@ from typing import Final
 from exactloo.jit.first_use import Compilation
 from exactloo.methods.cells.by_counts import ByCounts
 from exactloo.methods.cells.kfold.method import KFoldLaw
-from exactloo.methods.cells.losses import GivenFolds
+from exactloo.methods.cells.losses.method import GivenFolds
 from exactloo.model.request import Request
 from exactloo.model.samplings import PermutedInOrder
 from exactloo.model.schemes import Change, KFold, LeaveOneOut

@@ -49,6 +49,7 @@ from exactloo.methods.cells.vote_moments import (
 from exactloo.methods.cells.votes import (
     Pattern,
     by_pattern,
+    coin_weight,
     count_vectors,
     margin_cuts,
     pattern_of,
@@ -125,9 +126,7 @@ class VoteTables:
         self.behind = behind
         self.bits = bits
         self.number: Callable[[Any], Any] = arb if bits else fmpz
-        self.coin = math.lcm(*range(1, labels + 1)) if ties == "random" else 1
-        """The total weight of one fit's coin: a multiple of every number of labels that
-        may tie."""
+        self.coin = coin_weight(labels, ties)
         self.sorted_counts = cache(self._sorted_counts)
         self.misses = cache(self._misses)
         self.falling = cache(self._falling)

@@ -109,9 +109,8 @@ class SampleMoments(Method[DirectMoments]):
         covariances = np.outer(means, means)
         for counts, times in self.blocks:
             picked = winning(np.array(counts), ties_of(request))
-            losses = (np.array(counts, object) @ tables)[:, picked] * Fraction(
-                1, request.m
-            )
+            totals = np.array(counts, object) @ tables  # `[statistic, prediction]`
+            losses = totals[:, picked] * Fraction(1, request.m)
             tied = int(picked.sum())
             mean = losses.sum(1) / tied
             means += times * mean

@@ -40,7 +40,7 @@ from flint import fmpz, fmpz_poly
 
 from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS
-from exactloo.methods.cells.votes import winning
+from exactloo.methods.cells.votes import coin_weight, winning
 from exactloo.methods.shared.events import Sizes
 
 
@@ -94,7 +94,7 @@ class Shuffles:
     compiled: ClassVar[bool] = False
 
     def run(self, chunk: int, halt: Array) -> Sums:
-        """A chunk takes every so-many-th block, so that chunks are about equal."""
+        """The blocks are dealt to the chunks in turn, which evens out the work."""
         blocks = self.blocks[chunk :: self.chunks]
         sums = reduce(self.merge, map(self._sums, blocks))
         return Sums(*(np.asarray(np.frompyfunc(int, 1, 1)(each)) for each in sums))
@@ -115,9 +115,7 @@ class Shuffles:
 
     @property
     def coin(self) -> int:
-        """The total weight of one fit's coin."""
-        labels = self.tables.shape[1]
-        return math.lcm(*range(1, labels + 1)) if self.ties == "random" else 1
+        return coin_weight(self.tables.shape[1], self.ties)
 
     @property
     def whole(self) -> int:

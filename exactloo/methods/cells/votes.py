@@ -13,6 +13,7 @@ row of whole numbers that is added up over the blocks.
 Fraction(1, 2)
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
@@ -67,6 +68,11 @@ def ties_of(request: Request) -> str:
     votes = request.specs[0].votes
     assert votes
     return votes.ties
+
+
+def coin_weight(labels: int, ties: str) -> int:
+    """The total weight of one fit's coin, which any tied labels can share evenly."""
+    return math.lcm(*range(1, labels + 1)) if ties == "random" else 1
 
 
 def check_votes(request: Request) -> None:
@@ -185,9 +191,8 @@ class KeyFormat:
     """
 
     def __init__(self, request: Request, only_excess: bool) -> None:
-        assert request.spec.votes
         self.request = request
-        self.ties = request.spec.votes.ties
+        self.ties = ties_of(request)
         self.change = request.scheme_of(Change)
         self.leaves_one_out = LeaveOneOut() in request.schemes
         self.tosses_for_loo = self.leaves_one_out and self.ties == "random"

@@ -21,8 +21,8 @@ from exactloo.methods.cells.kfold.necklaces import ranks_of
 from exactloo.methods.cells.kfold.roots import ProductTree, Program, RootSum
 from exactloo.methods.cells.kfold.table import Table
 from exactloo.methods.cells.kfold.terms import Block, FoldSizes, Terms, Votes
-from exactloo.methods.cells.votes import blocks_of, check_votes
-from exactloo.methods.shared.method import check_ranks, require_mistakes
+from exactloo.methods.cells.votes import blocks_of, check_votes, ties_of
+from exactloo.methods.shared.method import check_ranks
 from exactloo.model.request import Request
 from exactloo.model.samplings import Given, Independent, Permuted
 from exactloo.model.schemes import KFold
@@ -55,9 +55,8 @@ class KFoldLaw(Method[Rows]):
     def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
         super().__init__(request, recipe)
         check_votes(request)
-        require_mistakes(request)
         scheme = request.scheme_of(KFold)
-        assert scheme and request.spec.votes
+        assert scheme
         if request.statistics != (HELD_OUT_ERROR,):
             raise Refusal("it gives k-fold only on its own, without true, train or loo")
         if scheme.mean:
@@ -68,7 +67,7 @@ class KFoldLaw(Method[Rows]):
         self.votes = Votes(
             FoldSizes.of(scheme.k, request.m),
             _blocks(request),
-            request.spec.votes.ties,
+            ties_of(request),
             counts_ones=bool(label_sizes),
             goal=label_sizes[1] if label_sizes else request.m,
         )

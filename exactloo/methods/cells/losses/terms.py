@@ -22,7 +22,13 @@ import numpy as np
 from flint import fmpz_mpoly_ctx
 
 from exactloo.base.column import Array
-from exactloo.methods.cells.votes import Pattern, count_vectors, pattern_of, winning
+from exactloo.methods.cells.votes import (
+    Pattern,
+    coin_weight,
+    count_vectors,
+    pattern_of,
+    winning,
+)
 from exactloo.model.samplings import multinomial
 
 _FEW_PRODUCTS: Final = 2000
@@ -131,8 +137,7 @@ class FoldTerms:
         self.steps = steps
         self.ties = ties
         digits, _, labels, _ = steps.shape
-        self.coin = math.lcm(*range(1, labels + 1)) if ties == "random" else 1
-        """The total weight of one fit's coin."""
+        self.coin = coin_weight(labels, ties)
         self.ring = fmpz_mpoly_ctx.get(("x", labels - 1 + digits), "lex")
         self.zs = self.ring.gens()[: labels - 1]
         self.polynomial = cache(self._polynomial)

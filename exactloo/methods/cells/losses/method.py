@@ -7,10 +7,10 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.jit.first_use import Compilation
-from exactloo.methods.cells.loss_costs import LossCosts
-from exactloo.methods.cells.loss_digits import Cuts
-from exactloo.methods.cells.loss_plan import LossPlan, Partition
-from exactloo.methods.cells.loss_product import LossProduct
+from exactloo.methods.cells.losses.costs import LossCosts
+from exactloo.methods.cells.losses.digits import Cuts
+from exactloo.methods.cells.losses.plan import LossPlan, Partition
+from exactloo.methods.cells.losses.product import LossProduct
 from exactloo.methods.cells.series import SeriesAlgebra, without_drift
 from exactloo.methods.cells.votes import require_votes
 from exactloo.methods.shared.backend import run_passes

@@ -10,8 +10,8 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.methods.cells.loss_digits import Cuts, Layer, LossDigits
-from exactloo.methods.cells.loss_terms import Share
+from exactloo.methods.cells.losses.digits import Cuts, Layer, LossDigits
+from exactloo.methods.cells.losses.terms import Share
 from exactloo.methods.cells.votes import blocks_of, ties_of
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample

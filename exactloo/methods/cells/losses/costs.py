@@ -15,7 +15,7 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS, compositions, power
 from exactloo.methods.cells.costs import count_sums
-from exactloo.methods.cells.loss_plan import LossPlan
+from exactloo.methods.cells.losses.plan import LossPlan
 from exactloo.methods.shared.sizes import coin_outcomes, denominator_bits
 from exactloo.runtime import prices
 from exactloo.runtime.prices import Work, as_machine_code

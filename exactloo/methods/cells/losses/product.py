@@ -4,10 +4,10 @@
                  prod_y Poisson(n_y; m p(x, y)) * Pr[the digits | n] * z^|n| * u^digits
     Pr[digits] = [z^m u^digits] prod_x G_x(z, u) / Poisson(m; m)
 
-Strata and permuted labels are as in `product.py`. There are more digits here, with more
-values, so residues are multiplied as floats are, and not by evaluation. In a series
-`[key, i, j]`, i counts the last stratum's examples and j is the widest digit. The key
-has the counts of the other strata, the true losses, and the other digits.
+Strata and permuted labels are as in `cells/product.py`. There are more digits here,
+with more values, so residues are multiplied as floats are, and not by evaluation. In a
+series `[key, i, j]`, i counts the last stratum's examples and j is the widest digit.
+The key has the counts of the other strata, the true losses, and the other digits.
 
 The blocks join one chain. It keeps only the counts that the later blocks can complete.
 """
@@ -21,8 +21,14 @@ import numpy as np
 
 from exactloo.base.arrays import distinct
 from exactloo.base.column import Array
-from exactloo.methods.cells.loss_plan import LossPlan
-from exactloo.methods.cells.loss_terms import FoldTerms, Share, Terms, left_out, with_f
+from exactloo.methods.cells.losses.plan import LossPlan
+from exactloo.methods.cells.losses.terms import (
+    FoldTerms,
+    Share,
+    Terms,
+    left_out,
+    with_f,
+)
 from exactloo.methods.cells.series import (
     KeyPairs,
     Series,
@@ -120,7 +126,7 @@ class LossProduct:
         algebra: SeriesAlgebra,
         runner: Runner,
     ) -> _Factor:
-        """The product of so many `blocks`, from the latest and the chain before it."""
+        """The chain times one more block. `blocks` counts those in the product."""
         *of_counted, (least, most) = self.plan.windows(blocks)
         in_block = spans_of(block.series.spans[..., 1] > 0) + block.first
         in_chain = spans_of(chain.series.spans[..., 1] > 0) + chain.first
