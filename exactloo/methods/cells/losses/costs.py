@@ -29,7 +29,7 @@ _STEPS: Final = 12
 _HOPELESS: Final = 10**30
 """Counts are floats, which are capped at this so that products stay in range."""
 
-_STEP_NANOSECONDS: Final = 700_000
+_STEP_NANOSECONDS: Final = 500_000
 """Python's time for one block in one pass."""
 
 _FOLD_TERM_NANOSECONDS: Final = 6000
@@ -174,6 +174,8 @@ class LossCosts:
             in_others = vectors * terms
         in_halves = vectors * spread * float(min(in_folds, _HOPELESS)) / 3
         in_close = (in_halves + vectors * spread**2) / max(labels - 1, 1)
+        # Few folds leave a half few values of the digits for each count vector.
+        in_close *= min(len(shares) / 9, 1.4)
         in_close += _CALL_PRODUCTS * len(shares)
         products = np.where(self.sizes.are_close(on_axes, x), in_close, in_others)
         return float(products.mean()) + 4 * _CALL_PRODUCTS
