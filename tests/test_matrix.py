@@ -212,9 +212,9 @@ def test_the_matrix_is_whole():
     names = [name for of in QUANTITIES + COMPARISONS for name in of]
     apart = {"b632plus"}  # It takes only two scores, and has test_b632plus.py.
     assert {name.rpartition(".")[2] for name in names} | apart >= KNOWN.keys()
-    assert {operand.summary for name in names for operand in operands_of(name)} == set(
-        get_args(Summary)
-    )
+    summaries = {operand.summary for name in names for operand in operands_of(name)}
+    simulated = {"folds"}  # It has no distribution, and has test_each_fold.py.
+    assert summaries | simulated == set(get_args(Summary))
 
 
 @pytest.mark.parametrize(
