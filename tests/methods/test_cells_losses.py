@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from sklearn import model_selection as ms
 
 import exactloo as xl
-from exactloo.methods.cells import loss_terms, series
-from exactloo.methods.cells.loss_product import LossProduct
+from exactloo.methods.cells import series
+from exactloo.methods.cells.losses import terms
+from exactloo.methods.cells.losses.product import LossProduct
 from exactloo.runtime.checkpoint import Checkpoint
 from tests import naive
 from tests.compare import assert_same, assert_same_moments
@@ -180,7 +181,7 @@ class TestSmall:
 
     @pytest.mark.parametrize("labels", [2, 3])
     def test_halving_the_product_over_folds(self, labels, monkeypatch):
-        monkeypatch.setattr(loss_terms, "_FEW_PRODUCTS", 0)
+        monkeypatch.setattr(terms, "_FEW_PRODUCTS", 0)
         arguments = noise(11 - labels, 2, labels).permuted(), xl.Histogram("last")
         expected = xl.distribution(*arguments, cv=ms.KFold(5), method="counts")
         assert_same(cells(*arguments, cv=ms.KFold(5)), expected)
@@ -211,6 +212,20 @@ class TestSmall:
         for exact in True, False:
             found = xl.moments(*arguments, **options, method="cells", exact=exact)
             assert_same_moments(found, expected)
+
+    @pytest.mark.parametrize("exact", [True, False])
+    @pytest.mark.parametrize(
+        ("scoring", "sizes", "mean"),
+        [([[1, 1], [3, 3]], (3, 1), 1.5), ([[0, 5], [2, 2]], (0, 4), 2)],
+    )
+    def test_moments_of_losses_that_no_prediction_changes(
+        self, scoring, sizes, mean, exact
+    ):
+        options = {"scoring": scoring, "class_sizes": sizes, "exact": exact}
+        found = xl.moments(
+            xl.Problem.zipf(2), xl.Histogram(), 4, "kfold_2", method="cells", **options
+        )
+        assert (found.mean(), found.var()) == (mean, 0)
 
     def test_moments_of_balanced_accuracy_on_three_labels(self):
         problem = xl.Problem.from_weights([[3, 1, 1], [1, 2, 4]])
@@ -266,6 +281,14 @@ class TestLarge:
         assert threaded.pmf == floats.pmf
         assert len(shares) > 12
         assert shares[-1] == pytest.approx(1, rel=1e-9, abs=0)
+
+    @pytest.mark.parametrize("scoring", ["error", "recall"])
+    def test_the_roundings_of_equal_points_do_not_add_up(self, scoring):
+        """Added up, they would be 5e-14 here, and over 1e-12 on 20,000 points."""
+        arguments = xl.Sample([[1, 0]] * 500 + [[0, 2]] * 3).permuted(), xl.Histogram()
+        floats = cells(*arguments, scoring=scoring, exact=False).pmf
+        for value, p in cells(*arguments, scoring=scoring).pmf.items():
+            assert floats[value] == pytest.approx(float(p), rel=1e-14, abs=0)
 
     def test_the_mean_on_a_problem_is_that_of_the_moments(self):
         arguments = xl.Problem.zipf(12), xl.Histogram(), 30

@@ -9,10 +9,10 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.jit.first_use import Compilation
 from exactloo.methods.cells.costs import Schedule
-from exactloo.methods.cells.losses import Losses
+from exactloo.methods.cells.losses.method import Losses
 from exactloo.methods.cells.one_block import OneBlock
 from exactloo.methods.cells.product import BlockProduct
-from exactloo.methods.cells.series import SeriesAlgebra
+from exactloo.methods.cells.series import SeriesAlgebra, without_drift
 from exactloo.methods.cells.votes import (
     KeyFormat,
     blocks_of,
@@ -35,7 +35,7 @@ from exactloo.runtime.prices import Work
 from exactloo.runtime.runner import Runner
 
 
-class Blocks(Method[Rows]):
+class ByCounts(Method[Rows]):
     """The distribution under leave-one-out, under a change, or of f alone.
 
     Its `way` is one of four:
@@ -153,5 +153,7 @@ class Blocks(Method[Rows]):
             return rows * width + mistakes, masses[kept]
 
         places, masses, denominator = run_passes(self, SeriesAlgebra, one_pass)
+        if denominator is None:
+            masses = without_drift(masses, sum(map(len, chains)))
         columns = key_format.columns(keys[places // width], places % width)
         return Rows(columns, masses, denominator)

@@ -15,7 +15,7 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS, compositions, power
 from exactloo.methods.cells.costs import count_sums
-from exactloo.methods.cells.loss_plan import LossPlan
+from exactloo.methods.cells.losses.plan import LossPlan
 from exactloo.methods.shared.sizes import coin_outcomes, denominator_bits
 from exactloo.runtime import prices
 from exactloo.runtime.prices import Work, as_machine_code
@@ -29,7 +29,7 @@ _STEPS: Final = 12
 _HOPELESS: Final = 10**30
 """Counts are floats, which are capped at this so that products stay in range."""
 
-_STEP_NANOSECONDS: Final = 700_000
+_STEP_NANOSECONDS: Final = 500_000
 """Python's time for one block in one pass."""
 
 _FOLD_TERM_NANOSECONDS: Final = 6000
@@ -174,6 +174,8 @@ class LossCosts:
             in_others = vectors * terms
         in_halves = vectors * spread * float(min(in_folds, _HOPELESS)) / 3
         in_close = (in_halves + vectors * spread**2) / max(labels - 1, 1)
+        # Few folds leave a half few values of the digits for each count vector.
+        in_close *= min(len(shares) / 9, 1.4)
         in_close += _CALL_PRODUCTS * len(shares)
         products = np.where(self.sizes.are_close(on_axes, x), in_close, in_others)
         return float(products.mean()) + 4 * _CALL_PRODUCTS
@@ -191,7 +193,7 @@ class LossCosts:
         listing = 100 * labels * listed + _FOLD_TERM_NANOSECONDS * fractions
         listing += _FOLD_PRODUCT_NANOSECONDS * total.fold_products
         each_pass = _STEP_NANOSECONDS * blocks + 100 * total.pairs + 1000 * fractions
-        in_residues = 15 * total.rows + 4 * total.numbers + 10_000 * fractions
+        in_residues = 15 * total.rows + 8 * total.numbers + 10_000 * fractions
         units = {
             prices.PYTHON: listing,
             prices.EACH_PASS: each_pass + 20 * total.visits,
@@ -199,8 +201,9 @@ class LossCosts:
             # Under several axes, neighbouring pairs' rows lie far apart in memory.
             prices.SERIES_ROW: total.rows * (2 if plan.counted else 1),
             prices.TABLE_PRODUCT: total.products + 2 * total.entries,
-            prices.SERIES_ENTRY: total.numbers,
+            prices.SERIES_ENTRY: 2 * total.numbers,
             prices.RESIDUE_STEP: in_residues,
+            prices.TABLE_ENTRY: largest.numbers * 3 // 4,  # Fresh memory is slow.
             prices.PASS: 2,
         }
         if not request.exact:
@@ -219,7 +222,7 @@ class LossCosts:
             bits=denominator_bits(request) if request.exact else 0,
             rows=outcomes,
             # A step that no array has room for must never be tried.
-            numbers=3 * largest.numbers + plan.digits.steps.max(initial=0),
+            numbers=2 * largest.numbers + plan.digits.steps.max(initial=0),
             other_bytes=50 * labels * listed + 100 * largest.pairs + 250 * fractions,
         )
 
