@@ -132,6 +132,12 @@ def _is_doubtful(reading: Layout, grid: Grid) -> bool:
 
 
 def _may_not_be_wide(wide: Wide, grid: Grid) -> bool:
+    """Whether a wide reading that the numbers do not prove may be raw data instead.
+
+    Labels that are numbers, or answers such as no and yes, vouch for it. Otherwise it
+    is doubted if a column looks like labels or is headed like a count, if its points
+    are ids or row numbers, or if under half of its features' combinations occur.
+    """
     if not wide.features and not grid.is_frame:
         return True
     if any(has_role(column, "label") for column in wide.columns):

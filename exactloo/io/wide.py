@@ -64,7 +64,11 @@ def _first_features(grid: Grid) -> list[GridColumn]:
 
 
 def proved_wide(grid: Grid, labels: int = 0) -> Wide | None:
-    """The split that leaves no doubt, if any. `labels` is their number, if known."""
+    """The split that leaves no doubt, if any. `labels` is their number, if known.
+
+    A column of totals proves a split. So do numbers that sum to 1, the heading `point`
+    above the last feature, and the index of `pd.crosstab`.
+    """
     splits = _splits(grid)
     for split in splits:
         total = _total_among(split.features, split.labels)
@@ -87,7 +91,13 @@ def proved_wide(grid: Grid, labels: int = 0) -> Wide | None:
 
 
 def plausible_wide(grid: Grid) -> list[Wide]:
-    """The splits that the headings and the cells allow: none, one or two."""
+    """The splits that the headings and the cells allow: none, one or two.
+
+    A column of numbers after row numbers, as in ",dose,no,yes", may be the points or a
+    third label. It is the points if the labels are 0, 1, ... It is a label if its
+    numbers do not rise, unless the other labels are numbers or answers. Otherwise both
+    splits are returned, and the table is refused.
+    """
     index = _index_of(grid)
     splits = list(filter(_has_no_counts, _splits(grid)))
     # A column that holds a word or two, such as 0, 1, 2, 3+, is a feature.
