@@ -181,6 +181,10 @@ def gibbs_gap(
     Its 8 and 5 follow from KR-Thm4.5 and KR-Thm4.4. Our looser variant,
     `form="corrected"`, has 11 and 9 for 10 and 8. The 9 comes from our variant of
     KR-Thm4.1, which doubles gamma1. The 11 is a margin, and is not proved.
+
+    KR-Thm4.5 and KR-Thm4.4 give somewhat over 10. But the sharper equation 18 in the
+    proof of KR-Thm4.1, with both free probabilities 1/sqrt(m), stays within the printed
+    10 at each size that we tried, up to m = 1e20.
     """
     b1, b2 = _pair("beta", beta1, beta2)
     if is_printed(form):

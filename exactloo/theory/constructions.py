@@ -110,7 +110,8 @@ def anchored_switches(d: int = 1, r: int = 2) -> tuple[Problem, Switches]:
     which the learner picks by the parity of the sample's size. So the learner is only
     near ERM, as the proof says, and the VC dimension is d + 1. The anchors serve the
     proof's further claim, that removing an example moves the fit by a constant
-    distance: here at least 1/2.
+    distance: here at least 1/2. By default the learner misses the least training error
+    with probability 5/16 at m = 2.
     """
     learner = Switches(d, r, anchors=True)
     grid = [[2 - 2 * y, 2 * y] for y in learner.target.tolist()]

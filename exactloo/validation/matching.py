@@ -68,7 +68,11 @@ def _column_roundings(drawn: Array, largest: float, epsilon: float) -> list[Roun
     """Four roundings of a quantity: none, to float32, to decimals, and to digits.
 
     One that the draws rule out is replaced by an earlier one, so that all quantities
-    have four. `largest` is the greatest absolute exact value.
+    have four. `largest` is the greatest absolute exact value. Above 1, the first two
+    roundings lose a decimal for each digit before the point.
+
+    Draws with 6 to 12 digits count as float32. Coarser ones are matched to their 1 to 5
+    decimals, or 2 to 5 significant digits, with halves going either way.
     """
     shift = math.ceil(math.log10(max(largest, 1)))
     drawn = np.clip(drawn, -(10.0 ** (shift + 1)), 10.0 ** (shift + 1))

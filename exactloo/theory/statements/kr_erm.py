@@ -119,7 +119,12 @@ def _lemma_4_2(case: Case) -> Iterator[Inequality]:
 
 
 def _lemma_4_3(case: Case) -> Iterator[Inequality]:
-    """ERM's leave-one-out error is never below its training error."""
+    """ERM's leave-one-out error is never below its training error.
+
+    The two can be equal, which the printed definition of overestimation forbids. That
+    definition also decides KR-Thm5.4, and the premises of KR-Thm4.3 and KR-Thm5.3. The
+    other bounds are the same either way.
+    """
     chance = case.instability("overestimate", strict=not case.printed)
     relation = "<=" if case.printed else "<"
     yield Inequality(f"Pr[loo {relation} train]", chance, "<=", ZERO)

@@ -98,7 +98,7 @@ def _lacked_stability(case: Case) -> tuple[Fraction, Fraction]:
     """A (beta1, beta2) for which the learner is not error stable.
 
     Unless the user has fixed them, this is the limit of such pairs at which beta1 *
-    beta2 is largest.
+    beta2 is largest. A violation at that limit is one nearby too.
     """
     law = case.law("error_change")
     beta1, beta2 = map(case.given.get, BETAS)

@@ -65,7 +65,12 @@ def _second_moment(case: Case, distance: Fraction) -> Inequality:
 
 
 def _theorem_3_1(case: Case) -> Iterator[Inequality]:
-    """The bound on |loo - true| from hypothesis stability."""
+    """The bound on |loo - true| from hypothesis stability.
+
+    KR turn Devroye and Wagner's mean distance into a tail probability. Our variant also
+    checks the form with a mean, which gives the bound by Markov's inequality. We claim
+    no credit for it.
+    """
     betas = tightest(case, case.law("distance"), BETAS, lambda b1, b2: b1 + b2)
     yield gap_within(case, bounds.hypothesis_stable_gap(case.m, case.delta, *betas))
     if not case.printed:
@@ -134,7 +139,12 @@ def _features(case: Case) -> int:
 
 
 def _theorem_4_7(case: Case) -> Iterator[Inequality]:
-    """For least squares, loo is never below train, and its mean is as in KR-Lem4.1."""
+    """For least squares, loo is never below train, and its mean is as in KR-Lem4.1.
+
+    As printed, the root is of a negative number, and errors are sums. On `random_signs`
+    at m = 8 the summed loo has mean 64/7, against a mean error of 9/8, or of 8/7 on
+    m - 1 examples.
+    """
     d = case.facts["features"] = _features(case)
     require(d < case.m, f"it needs more examples than its {d} features")
     if case.printed:
@@ -152,7 +162,10 @@ def _theorem_4_7(case: Case) -> Iterator[Inequality]:
 
 
 def _lemma_4_4(case: Case) -> Iterator[Inequality]:
-    """The Gibbs rule errs on an example with chance p if trained on it, or p' >= p."""
+    """The Gibbs rule errs on an example with chance p if trained on it, or p' >= p.
+
+    Our variant adds that p = q p' / (q p' + 1 - p'), for the base q.
+    """
     if not isinstance(case.learner, Gibbs):
         raise Inapplicable("it is about the Gibbs rule")
     q = case.learner.base
@@ -188,7 +201,13 @@ def _above(law: list[tuple[Fraction, Fraction]], bound: Real) -> Fraction:
 
 
 def _lemma_4_5(case: Case) -> Iterator[Inequality]:
-    """On every sample, loo is seldom far below the mean training error."""
+    """On every sample, loo is seldom far below the mean training error.
+
+    On `gibbs_coin`, the proof's c = 1/2 fails with probability 81/361 at m = 2 and
+    delta = 1/5. That example needs natural logarithms. In base 2 the proof's constant
+    is a c just below 0.601, which passes there. It fails at m = 24, with the base
+    99/100 and delta = 1/10000.
+    """
 
     def quantile(sample: CellIndices) -> Fraction:
         law = _shortfalls(case, sample)

@@ -88,7 +88,13 @@ def _majority_reading(case: Case) -> Reading:
 
 
 def _theorem_2_5(case: Case) -> Iterator[Inequality]:
-    """The instabilities of a majority vote on a coin, in the theorem's three parts."""
+    """The instabilities of a majority vote on a coin, in the theorem's three parts.
+
+    Part (1) is an approximation, and so no bound at one size. The instability
+    approaches it for p = 1/2 and ties in a fixed order. Our variant of (2) adds the
+    sharper (4 p (1 - p))^(m/2). At beta = 0, the overlap half of (3) stands, through
+    the even m.
+    """
     m = case.m
     p = case.facts["p"] = _chance_of_one(case.problem)
     require(
@@ -202,7 +208,11 @@ def _shared_samples(case: Case) -> list[tuple[CellIndices, Fraction]]:
 
 
 def _equation_4(case: Case) -> Iterator[Inequality]:
-    """Given EA and EB, the replacement switches the fit at least half of the time."""
+    """Given EA and EB, the replacement switches the fit at least half of the time.
+
+    For symmetric tie rules the chance is (P_0 + P_1) / (P_0 + 2 P_1). The misprinted EA
+    halves it under ties in a fixed order.
+    """
     require(
         len(case.family) == 2,
         f"it needs a class of two hypotheses, and this has {len(case.family)}",
@@ -303,7 +313,12 @@ def _cv_bounds(case: Case, cv: Fraction) -> Iterator[Inequality]:
 
 
 def _lemma_3_1(case: Case) -> Iterator[Inequality]:
-    """With two risk minimisers, the CV instability is of order 1 / sqrt(m)."""
+    """With two risk minimisers, the CV instability is of order 1 / sqrt(m).
+
+    The printed form checks the proof's lower bound, with the constants of RS-Eq2 and
+    RS-Eq4 in place of its O(). Our variant checks the exact formula, if the class has
+    no other hypotheses.
+    """
     cv = case.instability("cv")
     p = _disagreement(case)
     if case.printed:
