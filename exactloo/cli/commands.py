@@ -558,10 +558,12 @@ def verify(file: str, output: Output, **arguments: Any) -> None:
     """Recompute a saved table or distribution, and report any difference.
 
     Another method does the work wherever one applies and is not much slower. The exit
-    status is 1 if anything differs.
+    status is 1 if anything differs. A table's CSV file needs the saved table of the
+    same name beside it.
 
     \b
     exactloo verify table.json
+    exactloo verify table.csv
     """
     found = exactloo.verify(file, **arguments)
     output.show(found)

@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
+from pathlib import Path
 from typing import Any, Final, TypeAlias, Unpack
 
 from exactloo.api.driver import run_one
 from exactloo.api.tasks import DistributionTask, Task
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import to_flag
+from exactloo.base.output_files import to_path
 from exactloo.base.sheet import Entry, Sheet, Viewed
 from exactloo.base.text import count_text, counted, fraction_text
 from exactloo.model.learners.kinds import is_available
@@ -26,6 +28,7 @@ from exactloo.results.table import SIMULATE, Row, Table
 from exactloo.runtime.options import OptionArguments, Options, larger_budget
 from exactloo.studies.columns import TableColumn, column_named
 from exactloo.studies.rows import RowPlan, cheapest_task, plan_row, run_rows
+from exactloo.studies.table_csv import is_csv, mismatches, table_beside
 
 _TOLERANCE: Final = 4e-12
 """Either of two floats may be off by 1e-12, and a variance by twice that."""
@@ -81,7 +84,10 @@ class Verification(Viewed):
 
     def _verdict(self) -> str:
         if not self.passed:
-            return f"differs in {counted(len(self.differences), 'number')}"
+            # A CSV file may differ in a whole row or column.
+            has_text = any(isinstance(saved, str) for _, saved, _ in self.differences)
+            noun = "place" if has_text else "number"
+            return f"differs in {counted(len(self.differences), noun)}"
         if self.skipped or self.simulated:
             return "agrees, where it could be checked"
         return "agrees"
@@ -99,6 +105,9 @@ def verify(
     seconds or under ten times the quickest method's time. If `thorough`, it may take
     the whole `budget`, which for a table is for each row.
 
+    A table's NAME.csv is compared with the saved table NAME.json beside it, which is
+    then recomputed.
+
     >>> import exactloo as xl
     >>> found = xl.verify(xl.distribution(xl.Problem.coin(), xl.Majority(), 10))
     >>> found.passed, found.crossed
@@ -107,6 +116,8 @@ def verify(
     checked = Options.checked(**options)
     thorough = to_flag(thorough, "thorough")
     other_method = partial(_other_method, options=checked, thorough=thorough)
+    if isinstance(result, str | os.PathLike) and is_csv(to_path(result)):
+        return _verify_csv(to_path(result), other_method, checked)
     saved = load(result) if isinstance(result, str | os.PathLike) else result
     if isinstance(saved, Distribution):
         return _verify_distribution(saved, other_method, checked)
@@ -153,6 +164,15 @@ def _step(step: str) -> Callable[[Distribution], Distribution]:
         f"it was derived by {step}, which cannot be repeated, since a result keeps "
         f"{lack}; verify the distribution that it came from"
     )
+
+
+def _verify_csv(
+    file: Path, other_method: OtherMethod, options: Options
+) -> Verification:
+    saved = table_beside(file)
+    in_csv = tuple(mismatches(file, saved))
+    found = _verify_table(saved, other_method, options)
+    return replace(found, differences=in_csv + found.differences)
 
 
 def _verify_table(
