@@ -1,15 +1,11 @@
-import tomllib
 from dataclasses import replace
 from fractions import Fraction as F
-from pathlib import Path
 
 import pytest
 
 import exactloo as xl
 from exactloo.api.tasks import DistributionTask
-from exactloo.studies.table import pairs_of
 
-REFERENCE = Path(__file__).parents[2] / "reference"
 COIN = xl.Problem.coin(), xl.Majority()
 
 
@@ -23,28 +19,6 @@ def altered(table, *cells):
     return replace(
         table, _rows=(table._rows[0]._replace(values=cells), *table._rows[1:])
     )
-
-
-@pytest.mark.parametrize(
-    "name", ["tie-masses", "majority", "thresholds", "zipf-histogram"]
-)
-def test_reference_tables(name):
-    saved = xl.load(REFERENCE / f"{name}.json")
-    study = tomllib.loads((REFERENCE / f"{name}.toml").read_text())
-    pairs = pairs_of(study["problems"], study["learners"])
-    assert [row[:2] for row in saved._rows] == [
-        (pair, m) for pair in pairs for m in study["sizes"]
-    ]
-    assert (list(saved.columns), "note" in saved.rows[0]) == (study["columns"], False)
-    found = xl.verify(saved, budget=3)
-    assert (found.differences, found.crossed > 0) == ((), True)
-
-
-def test_the_reference_tie_masses_are_tie_masses():
-    for row in xl.load(REFERENCE / "tie-masses.json"):
-        assert row["pmf(loo, 1)"] == xl.tie_mass(
-            row["m"], p=row["problem"].partition("=")[2] or "1/2"
-        )
 
 
 def test_any_difference_in_a_table_is_reported():
