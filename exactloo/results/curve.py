@@ -27,7 +27,8 @@ from exactloo.base.text import counted, fraction_text
 from exactloo.model.problem import Problem, summary
 from exactloo.results.of_column import OfColumn, shared_fields
 from exactloo.results.output import Typeset
-from exactloo.results.plots import axes, legend_below, line_style, literal, set_title
+from exactloo.results.plot_text import legend_below, literal, set_title
+from exactloo.results.plots import axes, line_style
 from exactloo.results.saved import fraction_from, problem_data, problem_from
 
 _PLOTTED: Final = 400
@@ -146,7 +147,7 @@ class Curve(OfColumn, Typeset):
             legend_below(ax)
         start = self.start._title or _short_weights(self.start) or "start"
         end = self.end._title or _short_weights(self.end) or "end"
-        line = f"from {start} to {end}"
+        line = f"t = 0: {start}; t = 1: {end}"
         set_title(ax, self._facts({"problem": line}))
         return ax
 

@@ -18,13 +18,15 @@ from exactloo.base.sheet import Sheet, Viewed
 from exactloo.base.spelling import spelt
 from exactloo.base.text import counted, fraction_text
 from exactloo.model.request import Request
+from exactloo.model.user_statistic import FunctionRequest
 from exactloo.results.events import mapped, name_of, rows_where
 from exactloo.results.facts import facts_of
 from exactloo.results.floats import meaning_of
 from exactloo.results.law import LEAST_ACCURATE, Law, sums_to_one
 from exactloo.results.moments import Summarised
 from exactloo.results.output import write
-from exactloo.results.plots import plot_law, set_title
+from exactloo.results.plot_text import headline, set_title
+from exactloo.results.plots import is_estimate_and_truth, plot_law
 from exactloo.results.saved import check_savable, law_data, request_data, version_of
 from exactloo.results.value_map import Pmf, ValueMap
 
@@ -210,12 +212,20 @@ class Distribution(Summarised, Viewed):
         """Plot one quantity or two, under any simulated `draws`. Returns the axes.
 
         `label` names the distribution in a legend, and `style` takes Matplotlib's
-        properties of a line.
+        properties of a line. An estimate against the true value gets the diagonal.
         """
         values, probabilities = self._law.floats()
         style["label"] = label
-        ax = plot_law(ax, self._names, values, probabilities, draws, style)
-        set_title(ax, self._sheet().facts, self._request.sampling.description())
+        names = self._names
+        # The user's function may give any name to a number on any scale.
+        is_mapped = any(step.startswith("map(") for step in self._steps)
+        is_own = is_mapped or isinstance(self._request, FunctionRequest)
+        has_diagonal = not is_own and is_estimate_and_truth(names)
+        ax = plot_law(
+            ax, names, values, probabilities, draws, style, has_diagonal=has_diagonal
+        )
+        facts = self._sheet().facts | headline(self._request.source)
+        set_title(ax, facts, self._request.sampling.description())
         return ax
 
     def __eq__(self, other: object) -> bool:

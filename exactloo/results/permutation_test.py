@@ -11,7 +11,7 @@ from exactloo.base.text import counted, decimal_text
 from exactloo.results.distribution import Distribution
 from exactloo.results.facts import facts_of
 from exactloo.results.law import or_below
-from exactloo.results.plots import legend_below
+from exactloo.results.plot_text import legend_below
 
 _HEADINGS: Final = {"probability": "simulated probability"}
 """A data frame or a CSV file has only its headings to say so."""

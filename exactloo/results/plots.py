@@ -1,18 +1,28 @@
 """Plots of a distribution and of draws, and the helpers that other results plot with.
 
-Matplotlib is optional, so it is imported only when a plot is drawn.
+Matplotlib is optional, so it is imported only when a plot is drawn. Titles, labels and
+legends are in `plot_text.py`.
 """
 
 import reprlib
 from collections.abc import Iterable, Sequence
-from typing import Any, Final
+from dataclasses import dataclass, field
+from typing import Any, Final, Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, require, unknown
-from exactloo.base.sheet import Entry
+from exactloo.base.text import counted
+from exactloo.model.quantity_names import Operand, is_quantity, operands_of
+from exactloo.model.statistics import (
+    HELD_OUT_ERROR,
+    RESAMPLED_ERROR,
+    TRAINING_ERROR,
+    TRUE_ERROR,
+)
+from exactloo.results.plot_text import legend_below, literal, name_axis
 
 _MOST_STEMS = 120
 _MOST_DISCS_ACROSS = 32
@@ -30,12 +40,24 @@ _USUAL_STYLES: Final = (
     "linewidth",
 )
 
-_titles: Final[WeakKeyDictionary[Any, dict[str, Entry]]] = WeakKeyDictionary()
-"""The facts behind each title that we wrote. Clearing the axes gives them a new title
-object."""
-_disc_scales: Final[WeakKeyDictionary[Any, float]] = WeakKeyDictionary()
-"""By title too: the area of a probability of 1, which later distributions on those axes
-share."""
+_DIAGONAL: Final = "diagonal"
+_SAMPLE_ERRORS: Final = (HELD_OUT_ERROR, RESAMPLED_ERROR, TRAINING_ERROR)
+
+
+@dataclass
+class _Drawn:
+    """What distributions have put on some axes. A later one must leave it true."""
+
+    x_names: list[str] = field(default_factory=list)
+    y_names: list[str] = field(default_factory=list)
+    disc_scale: float | None = None
+    """The area of a probability of 1."""
+    has_diagonal: bool = True
+    """Whether all of them set an estimate against the true value."""
+
+
+_drawn: Final[WeakKeyDictionary[Any, _Drawn]] = WeakKeyDictionary()
+"""By the axes' title object, which clearing the axes replaces."""
 
 
 def axes(ax: Any) -> Any:
@@ -44,32 +66,6 @@ def axes(ax: Any) -> Any:
         pyplot = require("matplotlib.pyplot", "plot", "plot")
         _, ax = pyplot.subplots(layout="constrained")
     return ax
-
-
-def set_title(ax: Any, facts: dict[str, Entry], sampling: Iterable[str] = ()) -> None:
-    """Title the axes with those facts of a sheet that all results there share.
-
-    `sampling` has the names of the facts that describe the sampling.
-    """
-    earlier = _titles.get(ax.title, facts)
-    shared = {name: fact for name, fact in facts.items() if earlier.get(name) == fact}
-    _titles[ax.title] = shared
-    fitted = [
-        f"{name.removeprefix('learner ')} = {fact}"
-        for name, fact in shared.items()
-        if name.startswith("learner ")
-    ]
-    fitted += [str(shared[name]) for name in ("learner", "function") if name in shared]
-    if "m" in shared:
-        fitted.append(f"m = {shared['m']}")
-    lines = [str(shared[name]) for name in ("problem", "sample") if name in shared]
-    lines.append(", ".join(fitted))
-    settings = [name for name in sampling if name not in ("problem", "sample", "m")]
-    for name in "scoring", *settings, "position", "derived":
-        if name in shared:
-            lines.append(f"{name} {shared[name]}")
-    title = "\n".join(filter(None, lines))
-    ax.set_title(literal(title), fontsize="medium", wrap=True)
 
 
 def line_style(style: dict[str, Any]) -> dict[str, Any]:
@@ -81,13 +77,8 @@ def line_style(style: dict[str, Any]) -> dict[str, Any]:
             raise unknown("style", name, _USUAL_STYLES)
     style = {name: value for name, value in style.items() if value is not None}
     if "label" in style:
-        style["label"] = str(style["label"])
+        style["label"] = literal(str(style["label"]))
     return style
-
-
-def literal(text: str) -> str:
-    """The text with "$" escaped: wrapping reads TeX, whatever `parse_math` says."""
-    return text.replace("$", r"\$")
 
 
 def mark_axis(ax: Any, positions: Iterable[float], name: str = "m") -> None:
@@ -111,27 +102,20 @@ def mark_axis(ax: Any, positions: Iterable[float], name: str = "m") -> None:
     ax.autoscale_view()
 
 
-def legend_below(ax: Any) -> None:
-    """Put the legend below the axes, where it covers no data."""
-    transforms = require("matplotlib.transforms", "plot", "plot")
-    below = transforms.offset_copy(ax.transAxes, ax.figure, 0, -30, "points")
-    legend = ax.legend(
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        bbox_transform=below,
-        ncols=4,
-        frameon=False,
-    )
-    for handle in legend.legend_handles:
-        if hasattr(handle, "set_sizes"):
-            handle.set_sizes([50])
-
-
 def plot_draws(names: Sequence[str], draws: Array) -> Any:
     """Plot the share of the draws at each value, with no exact distribution."""
     rows, counts = np.unique(_checked_draws(draws, names), axis=0, return_counts=True)
-    ax = plot_law(None, names, rows, counts / len(draws), None, {}, ("draws", "share"))
-    ax.set_title(f"{len(draws):,} draws", fontsize="medium")
+    ax = plot_law(
+        None,
+        names,
+        rows,
+        counts / len(draws),
+        None,
+        {},
+        words=("draws", "share"),
+        has_diagonal=is_estimate_and_truth(names),
+    )
+    ax.set_title(f"simulated, {counted(len(draws), 'draw')}", fontsize="medium")
     return ax
 
 
@@ -142,13 +126,15 @@ def plot_law(
     probabilities: Array,
     draws: Any,
     style: dict[str, Any],
+    *,
     words: tuple[str, str] = ("exact", "probability"),
+    has_diagonal: bool = False,
 ) -> Any:
     """Plot a distribution under any draws: stems for one quantity, and discs for two.
 
     `values` is `[row, quantity]`. `style` has the user's properties of a line. `words`
     are the default label in the legend and the name of the heights or areas. Without a
-    colour, the plot takes the axes' next.
+    colour, the plot takes the axes' next. With a diagonal, both axes span one range.
     """
     if len(names) > 2:
         raise ExactlooError(
@@ -160,7 +146,11 @@ def plot_law(
         sample = _checked_draws(draws, names)
         layers.append((sample, np.full(len(sample), 1 / len(sample))))
     most = _MOST_STEMS if len(names) == 1 else _MOST_DISCS_ACROSS
-    binnings = [_binning(column, probabilities, most) for column in values.T]
+    visible = values[probabilities > _VISIBLE * probabilities.max()]
+    binnings = [
+        _binning(column, np.ptp(visible if has_diagonal else column), most)
+        for column in visible.T
+    ]
     (places, heights), *drawn = (_gathered(*layer, binnings) for layer in layers)
     if len(heights) > most:
         shown = heights > _VISIBLE * heights.max()
@@ -175,14 +165,8 @@ def plot_law(
     style = line_style(style)
     ax = axes(ax)
     is_labelled = "label" in style
-    # Another result is drawn there, perhaps of other quantities.
-    if ax.title in _titles:
-        earlier = ax.get_xlabel(), ax.get_ylabel()
-        labels = [
-            ", ".join(dict.fromkeys([*old.split(", "), new]))
-            for old, new in zip(earlier, labels, strict=False)
-        ]
-    label = f"{len(layers[-1][0]):,} draws"
+    there = _drawn.setdefault(ax.title, _Drawn())
+    label = counted(len(layers[-1][0]), "draw")
     if len(names) == 1:
         line = _stems(ax, places[0], heights, {"label": words[0]} | style)
         color = line.get_color() if is_labelled else None
@@ -190,20 +174,75 @@ def plot_law(
             ax.plot(*spots, shares, "x", label=label, color=color)
         labels.append(words[1])
     else:
-        across = max(10, *(len(np.unique(column)) for column in places))
-        scale = _disc_scales.setdefault(ax.title, (300 / across) ** 2 / heights.max())
+        if there.disc_scale is None:
+            across = max(10, *(len(np.unique(column)) for column in places))
+            if any(binnings):  # The bins may fill only a part of their axis.
+                across = most
+            there.disc_scale = (300 / across) ** 2 / heights.max()
         named = {"label": "{} (area is {})".format(*words)}
-        line = _discs(ax, places, heights * scale, named | style)
+        line = _discs(ax, places, heights * there.disc_scale, named | style)
         color = line.get_color() if is_labelled else "C1"
         rings = {"facecolors": "none", "edgecolors": color, "zorder": 3}
         for spots, shares in drawn:
-            ax.scatter(*spots, shares * scale, label=label, **rings)
-        ax.margins(0.1, 0.15)
-    ax.set_xlabel(labels[0], parse_math=False)
-    ax.set_ylabel(labels[1], parse_math=False)
+            ax.scatter(*spots, shares * there.disc_scale, label=label, **rings)
+        ax.margins(0.1, 0.1 if has_diagonal else 0.15)
+
+    for earlier in list(ax.lines):
+        if earlier.get_gid() == _DIAGONAL:  # It may be too short now, or out of place.
+            earlier.remove()
+    there.has_diagonal &= has_diagonal
+    if there.has_diagonal:
+        _diagonal(ax)
+    there.x_names.append(labels[0])
+    there.y_names.append(labels[1])
+    name_axis(ax, "x", dict.fromkeys(there.x_names))
+    name_axis(ax, "y", dict.fromkeys(there.y_names))
     if drawn or is_labelled or len(names) == 2:
         legend_below(ax)
     return ax
+
+
+def is_estimate_and_truth(names: Sequence[str]) -> bool:
+    """Whether these are an estimate and the true value that it is for, in any order.
+
+    >>> is_estimate_and_truth(["a.loo-b.loo", "(a-b).true"])
+    True
+    >>> is_estimate_and_truth(["a.loo", "b.true"])
+    False
+    """
+    if len(names) != 2 or not all(map(is_quantity, names)):
+        return False
+    roles = []
+    subjects = []  # For each name: its learner, or the two of a difference.
+    for operands in map(operands_of, names):
+        roles.append({_role(operand) for operand in operands})
+        subjects.append([name for each in operands for name in each.learners or [""]])
+    first, second = subjects
+    # A learner comes twice in a difference such as "loo-train", which is no estimate.
+    if first != second or len(set(first)) < len(first):
+        return False
+    return {"estimate"} in roles and {"truth"} in roles
+
+
+def _role(operand: Operand) -> Literal["estimate", "truth", "other"]:
+    statistics = operand.definition.statistics
+    if statistics == (TRUE_ERROR,) or operand.summary == "risk":
+        return "truth"
+    if operand.summary not in ("", "mean") or TRUE_ERROR in statistics:
+        return "other"
+    return "estimate" if statistics[0] in _SAMPLE_ERRORS else "other"
+
+
+def _diagonal(ax: Any) -> None:
+    """Draw y = x over the range of all that is drawn, so that both axes span it."""
+    low = ax.dataLim.min.min()
+    high = ax.dataLim.max.max()
+    if low == high:
+        low -= 0.05
+        high += 0.05
+    line = np.linspace(low, high, 100)  # It stays true if the user changes a scale.
+    look = {"color": "0.4", "linestyle": "--", "linewidth": 1, "zorder": 0.9}
+    ax.plot(line, line, label="estimate = true", gid=_DIAGONAL, **look)
 
 
 def _discs(ax: Any, places: Array, areas: Array, style: dict[str, Any]) -> Any:
@@ -256,17 +295,18 @@ def _checked_draws(draws: Any, names: Sequence[str]) -> Array:
     return table
 
 
-def _binning(
-    column: Array, probabilities: Array, most: int
-) -> tuple[float, float] | None:
-    """The first edge and the width of bins, if over `most` values can be seen."""
-    visible = np.unique(column[probabilities > _VISIBLE * probabilities.max()])
+def _binning(column: Array, span: float, most: int) -> tuple[float, float] | None:
+    """The first edge and the width of bins, if the column has over `most` values.
+
+    Then `most` bins would fill `span`, the length of its axis.
+    """
+    visible = np.unique(column)
     if len(visible) <= most:
         return None
     # A bin is a whole number of steps wide, so that evenly spaced values fill all bins
     # alike.
     step = np.diff(visible).min()
-    steps_in_bin = np.ceil((visible[-1] - visible[0]) / step / most)
+    steps_in_bin = np.ceil(span / step / most)
     return visible[0] - step / 2, step * steps_in_bin
 
 

@@ -263,11 +263,14 @@ class Table(Viewed):
             columns = self.columns
         elif isinstance(columns, str):
             columns = [columns]
+        facts = self._facts()
+        scoring = f" under {facts['scoring']}" if "scoring" in facts else ""
         panels = {}
         for name in listed(columns, "columns", "a column or a list of columns"):
             if name not in self.columns:
                 raise unknown("column", name, self.columns)
-            panels[name] = [row.values[self.columns.index(name)] for row in self._rows]
+            values = [row.values[self.columns.index(name)] for row in self._rows]
+            panels[name + scoring] = values
         found = places([row.subject for row in self._rows], x)
         with in_floats():
             return plot_panels(ax, panels, found, x, style | {"label": label})

@@ -1,9 +1,9 @@
 """The plot of a table: a panel for each column, a line for each problem and learner."""
 
 import math
-import textwrap
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from numbers import Real
 from typing import Any, Final, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
@@ -13,7 +13,8 @@ import numpy as np
 from exactloo.base.errors import ExactlooError, require
 from exactloo.base.exact import to_fraction
 from exactloo.base.sheet import Simulated
-from exactloo.results.plots import line_style, literal, mark_axis
+from exactloo.results.plot_text import fitted_apart, literal, name_axis, room
+from exactloo.results.plots import line_style, mark_axis
 from exactloo.results.sweeps import Place
 
 Series: TypeAlias = Sequence[tuple[float, Any]]
@@ -21,7 +22,12 @@ Series: TypeAlias = Sequence[tuple[float, Any]]
 
 _MARKERS: Final = "os^Dv<>PX"
 _DASHES: Final = ("-", "--", ":", "-.")
-_LABEL_WIDTH: Final = 100
+_LABEL_WIDTH: Final = 80
+_WIDE_TICK: Final = 16
+"""The characters that a tick needs room for, if its words are to be broken."""
+_SLANTED_TICK: Final = 36
+_SLANT: Final = 60
+_INCHES_PER_CHARACTER: Final = 0.07
 
 
 class _Drawn(NamedTuple):
@@ -67,6 +73,9 @@ def plot_panels(
         else:
             lines |= drawn
     lines.pop("_", None)
+    lines |= _keys_of_simulation(panels)
+    if ax is None:
+        _heighten_for_ticks(all_axes[0])
     if lines and ax is None:
         _legend_below_panels(all_axes[0].figure, lines)
     elif lines:
@@ -74,6 +83,19 @@ def plot_panels(
         lines = dict(zip(labels, earlier, strict=True)) | lines
         all_axes[-1].legend(lines.values(), lines, fontsize="small")
     return all_axes[0] if len(all_axes) == 1 else all_axes
+
+
+def _keys_of_simulation(panels: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
+    """Legend entries that say which markers are simulated, if any are."""
+    line = require("matplotlib.lines", "plot", "plot").Line2D
+    keys = {}
+    for value in chain(*panels.values()):
+        if isinstance(value, Simulated):
+            hollow = {"marker": "o", "markerfacecolor": "white", "linestyle": "none"}
+            keys["simulated, ± 1 standard error"] = hollow
+        elif isinstance(value, dict) and Simulated in map(type, value.values()):
+            keys["dotted marker: simulated"] = {"linestyle": ":"}
+    return {text: line([], [], color="0.3", **look) for text, look in keys.items()}
 
 
 def _new_axes(count: int) -> Any:
@@ -89,11 +111,22 @@ def _new_axes(count: int) -> Any:
     )
 
 
+def _heighten_for_ticks(ax: Any) -> None:
+    """Add the height that slanted names take from each row of panels like this one."""
+    slanted = [tick for tick in ax.get_xticklabels() if tick.get_rotation()]
+    longest = max((len(tick.get_text()) for tick in slanted), default=0)
+    rows = ax.get_gridspec().nrows
+    width, height = ax.figure.get_size_inches()
+    ax.figure.set_size_inches(width, height + rows * longest * _INCHES_PER_CHARACTER)
+
+
 def _legend_below_panels(figure: Any, lines: Mapping[str, Any]) -> None:
     width, height = figure.get_size_inches()
-    entry_width = 0.6 + 0.07 * max(map(len, lines))  # In inches.
+    longest = max(len(line) for label in lines for line in label.split("\n"))
+    entry_width = 0.6 + _INCHES_PER_CHARACTER * longest
     across = max(1, min(len(lines), int(width / entry_width)))
-    figure.set_size_inches(width, height + 0.2 * math.ceil(len(lines) / across))
+    down = sum(1 + label.count("\n") for label in lines) / across
+    figure.set_size_inches(width, height + 0.2 * math.ceil(down))
     figure.legend(
         lines.values(),
         lines,
@@ -119,6 +152,8 @@ def _panel(
     """
     problems = list(dict.fromkeys(place.problem for place in places))
     learners = list(dict.fromkeys(place.learner for place in places))
+    problem_names = fitted_apart(problems, _LABEL_WIDTH)
+    learner_names = fitted_apart(learners, _LABEL_WIDTH)
     has_pmf = _has_pmf(values)
     if has_pmf:
         name += ": area is probability"
@@ -145,10 +180,10 @@ def _panel(
     for (problem, learner, is_level), rows in series.items():
         p = problems.index(problem)
         k = learners.index(learner)
-        parts = [style.get("label")]
+        names_of_line = ""
         if len(series) > 1 or "label" not in style:
-            parts += [literal(_shortened(problem)), literal(_shortened(learner))]
-        label = ", ".join(filter(None, parts))
+            names_of_line = _line_name(problem_names[p], learner_names[k])
+        label = ", ".join(filter(None, [style.get("label"), names_of_line]))
         color = k if len(learners) > 1 else p
         own = {
             "color": f"C{colors_used + color}",
@@ -163,11 +198,10 @@ def _panel(
         ax.set_yscale("log")
     elif _are_far_apart(earlier.heights):
         ax.set_yscale("linear")
-    ax.set_ylabel(literal(", ".join(drawn.names)))
+    name_axis(ax, "y", drawn.names)
     mark_axis(ax, positions.values(), literal(x))
     if not are_numbers:
-        labels = [literal(_shortened(text)) for text in positions]
-        ax.set_xticks(list(positions.values()), labels)
+        _mark_words(ax, list(positions))
     return lines
 
 
@@ -176,8 +210,25 @@ def _are_far_apart(heights: Sequence[float]) -> bool:
     return bool(heights) and 0 < 1000 * min(heights) < max(heights)
 
 
-def _shortened(name: str) -> str:
-    return textwrap.fill(name, _LABEL_WIDTH, max_lines=2)
+def _line_name(problem: str, learner: str) -> str:
+    names = [name for name in (problem, learner) if name]
+    separator = ", " if sum(map(len, names)) <= _LABEL_WIDTH else ",\n"
+    return literal(separator.join(names))
+
+
+def _mark_words(ax: Any, words: Sequence[str]) -> None:
+    """Name the positions 0, 1, ... so that no two names meet."""
+    width = room(ax) // len(words) - 2
+    longest = max(len(part) for word in words for part in word.split() or [""])
+    if longest <= width or width >= _WIDE_TICK:
+        labels = fitted_apart(words, max(width, 2), lines=4)
+        look = {"rotation": 0, "ha": "center"}
+    else:
+        labels = fitted_apart(words, _SLANTED_TICK, lines=1)
+        look = {"rotation": _SLANT, "ha": "right"}
+    ticks = range(len(words))
+    ax.set_xticks(ticks, list(map(literal, labels)), rotation_mode="anchor", **look)
+    ax.set_xlim(-0.5, len(words) - 0.5)
 
 
 def _positions(texts: Sequence[str]) -> tuple[dict[str, float], bool]:

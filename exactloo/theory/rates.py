@@ -16,7 +16,8 @@ from exactloo.base.sheet import Below, Entry, Sheet, Viewed
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem, summary
 from exactloo.results.law import or_below
-from exactloo.results.plots import axes, legend_below, line_style, mark_axis, set_title
+from exactloo.results.plot_text import headline, legend_below, set_title
+from exactloo.results.plots import axes, line_style, mark_axis
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.theory.limits import PARITIES, Limits, limits
 
@@ -76,7 +77,7 @@ class Rate(Viewed):
             ax.set(ylabel=rf"$\sqrt{{m}}\ \times$ {name}")
             mark_axis(ax, self.scaled)
         legend_below(ax)
-        set_title(ax, self._sheet().facts)
+        set_title(ax, self._sheet().facts | headline(self.problem))
         return ax
 
     def _sheet(self) -> Sheet:

@@ -12,7 +12,7 @@ from exactloo.results.distribution import Distribution
 from exactloo.results.facts import tie_facts
 from exactloo.results.law import Law, or_below
 from exactloo.results.permutation_test import p_text
-from exactloo.results.plots import legend_below
+from exactloo.results.plot_text import add_heading, legend_below
 from exactloo.validation.diagnosis import Cause
 from exactloo.validation.draws import Draws
 from exactloo.validation.evidence import MEANS_SHARE, Evidence
@@ -69,13 +69,16 @@ class Verdict(Viewed):
                 linestyle=":",
                 label="exact mean",
             )
-            ax.axvline(draws, color="C1", label=f"mean of {self.n:,} draws")
+            reported = f"mean of {counted(self.n, 'draw')}"
+            ax.axvline(draws, color="C1", linestyle="--", label=reported)
             legend_below(ax)
         outcome = p_text(or_below(self.p_value), 2)
         if not self._could_fail:
             outcome = "too few draws"
-        heading = "; ".join([f"{self._word}, {outcome}", *self.causes])
-        ax.set_title(f"{heading}\n{ax.get_title()}", fontsize="medium", wrap=True)
+        heading = [f"{self._word}, {outcome}"]
+        if self.causes:
+            heading.append(f"possible cause: {', or '.join(self.causes)}")
+        add_heading(ax, heading)
         return ax
 
     @property

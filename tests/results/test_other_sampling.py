@@ -50,7 +50,7 @@ def test_a_table_does_not_call_it_class_sizes():
 def test_a_plot_has_it_in_the_title():
     figure = pytest.importorskip("matplotlib.figure").Figure()
     title = law().plot(figure.subplots()).get_title()
-    assert title.splitlines()[-1] == "prior a toy"
+    assert title.splitlines()[-1] == "scoring accuracy; prior a toy"
 
 
 @pytest.mark.parametrize("make", [law, table])
