@@ -13,7 +13,7 @@ import numpy as np
 from exactloo.base.errors import ExactlooError, require
 from exactloo.base.exact import to_fraction
 from exactloo.base.sheet import Simulated
-from exactloo.results.plot_text import fitted_apart, literal, name_axis, room
+from exactloo.results.plot_text import fitted, fitted_apart, literal, room
 from exactloo.results.plots import line_style, mark_axis
 from exactloo.results.sweeps import Place
 
@@ -23,6 +23,8 @@ Series: TypeAlias = Sequence[tuple[float, Any]]
 _MARKERS: Final = "os^Dv<>PX"
 _DASHES: Final = ("-", "--", ":", "-.")
 _LABEL_WIDTH: Final = 80
+_COLUMN_WIDTH: Final = 32
+"""The characters that fit beside the lowest of our panels."""
 _WIDE_TICK: Final = 16
 """The characters that a tick needs room for, if its words are to be broken."""
 _SLANTED_TICK: Final = 36
@@ -198,7 +200,7 @@ def _panel(
         ax.set_yscale("log")
     elif _are_far_apart(earlier.heights):
         ax.set_yscale("linear")
-    name_axis(ax, "y", drawn.names)
+    ax.set_ylabel(literal(fitted(", ".join(drawn.names), _COLUMN_WIDTH)))
     mark_axis(ax, positions.values(), literal(x))
     if not are_numbers:
         _mark_words(ax, list(positions))
