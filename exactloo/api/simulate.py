@@ -20,7 +20,7 @@ from exactloo.model.samplings import ClassSizes
 from exactloo.model.scores import Scoring
 from exactloo.model.splits import CV
 from exactloo.runtime.options import OptionArguments, Options
-from exactloo.simulation.statistics import column_names, fold_counts
+from exactloo.simulation.statistics import fold_counts
 
 
 def simulate(
@@ -81,14 +81,13 @@ def checked_seed(seed: object, options: Options) -> int:
     return secrets.randbits(63)
 
 
-def headings_of(
+def request_of(
     problem: Source, learner: Learners, m: int | None, of: Any, **others: Any
-) -> tuple[str, ...]:
-    """The name of each column that `simulate` gives for these arguments."""
+) -> Request:
+    """What `simulate` would draw for these arguments."""
     names = ("cv", "class_sizes", "scoring")
     arguments = {name: others[name] for name in names if name in others}
-    request = Request.checked(problem, learner, m, of, to_run=False, **arguments)
-    return tuple(column_names(request))
+    return Request.checked(problem, learner, m, of, to_run=False, **arguments)
 
 
 def draws_of(request: Request, draws: int, seed: int, options: Options) -> Array:

@@ -275,15 +275,18 @@ def simulate(
     exactloo simulate coin --learner majority -m 10 --draws 1000 --seed 1
     exactloo simulate coin --learner majority -m 20 --draws 1e6 -o draws.npy
     """
-    from exactloo.api.simulate import headings_of  # It would slow every start.
+    # These would slow every start.
+    from exactloo.api.simulate import request_of
+    from exactloo.simulation.statistics import column_names
 
     if format is None and path is not None and PurePath(path).suffix.lower() == ".npy":
         format = "npy"
-    headings = headings_of(**arguments)
+    request = request_of(**arguments)
+    headings = tuple(column_names(request))
     output = Output.checked(path, format).with_plot(plot, headings)
     if output.format == "npy" and output.path is None:
         raise ExactlooError("the npy format needs a file: add -o draws.npy")
-    output.show_draws(exactloo.simulate(**arguments), headings)
+    output.show_draws(exactloo.simulate(**arguments), headings, request)
 
 
 @click.command(epilog=options.PROBLEM_HELP)

@@ -14,6 +14,7 @@ from exactloo.base.output_files import write_atomically
 
 if TYPE_CHECKING:
     from exactloo.base.column import Array
+    from exactloo.model.request import Request
     from exactloo.results.output import Look, Result
 
 
@@ -101,7 +102,9 @@ class Output:
         """Print this text on standard output."""
         _print(text)
 
-    def show_draws(self, values: "Array", of: str | tuple[str, ...]) -> None:
+    def show_draws(
+        self, values: "Array", of: str | tuple[str, ...], request: "Request"
+    ) -> None:
         """Like `show`, for the array `[draw, quantity]` that `simulate` returns."""
         from exactloo.results.output import rendered_draws
 
@@ -118,7 +121,7 @@ class Output:
             from exactloo.results.plots import plot_draws
 
             names = (of,) if isinstance(of, str) else of
-            _save_plot(plot_draws(names, values), self.plot)
+            _save_plot(plot_draws(names, values, request), self.plot)
 
 
 def _check_writable(path: str) -> None:

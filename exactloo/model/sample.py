@@ -265,6 +265,10 @@ class Sample:
 
     @property
     def _summary(self) -> str:
+        return summary(self._empirical, self._remark)
+
+    @property
+    def _remark(self) -> str:
         rows = counted(self.m, "row")
         if grouped := self._grouped_rows:
             rows += f" in {counted(len(grouped.group_names), 'group')}"
@@ -272,7 +276,7 @@ class Sample:
             rows += " with permuted labels"
         if self.is_permuted and grouped:
             rows += " in each"
-        return summary(self._empirical, rows)
+        return rows
 
 
 def _whole_counts(given: Weights) -> Sequence[int]:

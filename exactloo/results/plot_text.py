@@ -1,7 +1,8 @@
 """The words around a plot: its title, the names of its axes, and its legend.
 
 Names come from users' data, so they may be of any length and hold any character. Each
-is fitted to the room that its axes give it, and none is read as mathematics.
+is fitted to the room that its axes give it, and none is read as mathematics. A
+plot's `label` is Matplotlib's own, and may hold some.
 """
 
 import textwrap
@@ -12,7 +13,7 @@ from weakref import WeakKeyDictionary
 from exactloo.base.errors import require
 from exactloo.base.sheet import Entry
 from exactloo.base.text import counted
-from exactloo.model.problem import summary
+from exactloo.model.problem import Problem
 from exactloo.model.sample import Sample, Source
 
 _CHARACTER_WIDTH: Final = 0.5
@@ -70,13 +71,15 @@ def fitted_apart(names: Sequence[str], width: int, lines: int = 3) -> list[str]:
 
 def headline(source: Source) -> dict[str, Entry]:
     """The fact about a problem or sample, without its names and notes."""
+    points, labels = source.shape
+    line = f"{counted(points, 'point')}, {counted(labels, 'label')}"
     if isinstance(source, Sample):
-        name, problem, line = "sample", source._empirical, source._summary
-    else:
-        name, problem, line = "problem", source, summary(source)
-    points = counted(len(problem.points), "point")
-    start = line[: line.index(points, len(problem._title))]
-    return {name: f"{start}{points}, {counted(len(problem.labels), 'label')}"}
+        return {"sample": _titled(source._empirical, f"{source._remark}; {line}")}
+    return {"problem": _titled(source, line)}
+
+
+def _titled(problem: Problem, line: str) -> str:
+    return f"{problem._title}: {line}" if problem._title else line
 
 
 def set_title(ax: Any, facts: dict[str, Entry], sampling: Iterable[str] = ()) -> None:

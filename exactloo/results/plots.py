@@ -16,13 +16,21 @@ from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, require, unknown
 from exactloo.base.text import counted
 from exactloo.model.quantity_names import Operand, is_quantity, operands_of
+from exactloo.model.request import Request
 from exactloo.model.statistics import (
     HELD_OUT_ERROR,
     RESAMPLED_ERROR,
     TRAINING_ERROR,
     TRUE_ERROR,
 )
-from exactloo.results.plot_text import legend_below, literal, name_axis
+from exactloo.results.facts import facts_of
+from exactloo.results.plot_text import (
+    add_heading,
+    headline,
+    legend_below,
+    name_axis,
+    set_title,
+)
 
 _MOST_STEMS = 120
 _MOST_DISCS_ACROSS = 32
@@ -75,10 +83,7 @@ def line_style(style: dict[str, Any]) -> dict[str, Any]:
     for name in style:
         if not hasattr(line, f"set_{name}"):
             raise unknown("style", name, _USUAL_STYLES)
-    style = {name: value for name, value in style.items() if value is not None}
-    if "label" in style:
-        style["label"] = literal(str(style["label"]))
-    return style
+    return {name: value for name, value in style.items() if value is not None}
 
 
 def mark_axis(ax: Any, positions: Iterable[float], name: str = "m") -> None:
@@ -102,7 +107,7 @@ def mark_axis(ax: Any, positions: Iterable[float], name: str = "m") -> None:
     ax.autoscale_view()
 
 
-def plot_draws(names: Sequence[str], draws: Array) -> Any:
+def plot_draws(names: Sequence[str], draws: Array, request: Request) -> Any:
     """Plot the share of the draws at each value, with no exact distribution."""
     rows, counts = np.unique(_checked_draws(draws, names), axis=0, return_counts=True)
     ax = plot_law(
@@ -115,7 +120,9 @@ def plot_draws(names: Sequence[str], draws: Array) -> Any:
         words=("draws", "share"),
         has_diagonal=is_estimate_and_truth(names),
     )
-    ax.set_title(f"simulated, {counted(len(draws), 'draw')}", fontsize="medium")
+    facts = facts_of(request, "simulated") | headline(request.source)
+    set_title(ax, facts, request.sampling.description())
+    add_heading(ax, [f"simulated, {counted(len(draws), 'draw')}"])
     return ax
 
 

@@ -67,7 +67,9 @@ def test_the_diagonal_lasts_while_it_is_true_of_all_that_is_drawn(ax):
 
 
 def test_draws_have_a_diagonal_and_a_users_function_has_none(ax):
-    assert diagonals(plot_draws(["loo", "true"], [[0, 0.4], [1, 0.6]]))
+    drawn = plot_draws(["loo", "true"], [[0, 0.4]], law("loo", "true")._request)
+    assert diagonals(drawn)
+    assert drawn.get_title().startswith("simulated, 1 draw\ncoin(p=2/5)")
     law("loo", "true").map(lambda a, b: (100 * a, b), ["loo", "true"]).plot(ax)
     assert not diagonals(ax)
 
@@ -80,11 +82,11 @@ def test_a_title_counts_the_points_and_names_the_folds(ax):
     assert folds.startswith("cv ")
 
 
-def test_long_words_stay_in_the_figure_and_stay_text(ax):
+def test_long_words_stay_in_the_figure(ax):
     name = "a_learner_with_a_name_that_is_far_too_long_for_any_axis_" * 2
     d = xl.distribution(COIN, {name: xl.Majority()}, 3, [f"{name}.loo", f"{name}.true"])
     for number in range(3):
-        d.plot(ax, label=rf"$\costs$ of the experiment with the number {number}")
+        d.plot(ax, label=f"the costs of the experiment with the number {number}")
     ax.figure.draw_without_rendering()
     parts = ax.title, ax.yaxis.label, ax.xaxis.label, ax.get_legend()
     boxes = [part.get_window_extent() for part in parts]
