@@ -26,6 +26,7 @@ from exactloo.base.counting import COUNTLESS, seconds_of
 from exactloo.base.errors import ExactlooError
 from exactloo.base.spelling import spelt
 from exactloo.base.text import count_text, counted, duration_text
+from exactloo.methods.shared.polynomials import variances_in
 from exactloo.model.learners.scikit import Sklearn
 from exactloo.model.learners.twins import compiled_twin
 from exactloo.model.problem import Problem
@@ -339,6 +340,8 @@ def _same_answer(call: _Call) -> Iterator[str]:
 def _moments_instead(request: Request, options: Options, asked: str) -> Iterator[str]:
     """`moments`, with any arguments that must change too."""
     gives = "which gives means, variances and correlations"
+    if any(variances_in(request)):
+        gives = "which gives only the mean of a variance of folds"
 
     def fits(method: str, edited: Sequence[Request]) -> bool:
         """Moments that need the distribution are no way around it."""

@@ -107,6 +107,9 @@ def following(call, way):
         way,
     ):
         return simulated(call, found[1].split(" and "), found[2], number(found[3]))
+    if re.fullmatch(r"draws=\d+, which simulates the test( of '\w+')?", way):
+        names = re.findall("'(.*?)'", way) or [call.arguments.get("of")]
+        return call.given(of=names[0], **arguments_in(way))
     if way.startswith(("fewer quantities", "asking for")):
         return call.given(of=re.findall("'(.*?)'", way))
     if found := re.match(r"(fewer|a smaller) (\w+), such as ([\d,.e+]*\d)", way):
@@ -154,7 +157,14 @@ def on_zipf(function, learner=HISTOGRAM, **arguments):
 CASES = [
     (on_zipf(xl.distribution, m=20, of="repeated_5_3"), "moments.*simulate.*'kfold_5'"),
     (on_zipf(xl.plan, m=20, of="shuffle_5_3-true"), "moments.*'holdout_5-true'"),
-    (on_zipf(xl.moments, m=10, of="repeated_5_3_var"), "^simulate.*'kfold_5_var'"),
+    (
+        on_zipf(xl.moments, xl.Tree(), m=10, of="repeated_5_3_var"),
+        "^simulate.*'kfold_5_var'",
+    ),
+    (
+        on_zipf(xl.distribution, m=10, of="repeated_5_3_var"),
+        "^moments, .* only the mean",
+    ),
     (on_zipf(xl.distribution, m=10, of="b632_50"), "^simulate.* b632_50 .*'b632'"),
     (on_zipf(xl.moments, m=10, of="bootstrap_5-true"), "simulate.*'bootstrap-true'"),
     (on_zipf(xl.simulate, m=10, of="b632", draws=9), "b632_200.*distribution.*moments"),
@@ -175,11 +185,11 @@ CASES = [
     (on_zipf(xl.rate, xl.Tree(), sizes=[10, 90, 200, 10**4]), "all larger sizes"),
     (on_zipf(xl.rate, xl.Tree(), sizes=range(10, 60)), "all larger sizes"),
     (call_of(xl.statistic, ZIPF, lambda counts: counts[0, 0], m=900), "a smaller m"),
-    (call_of(xl.permutation_test, SAMPLE, xl.Tree()), "permuted sample.*binning"),
+    (call_of(xl.permutation_test, SAMPLE, xl.Tree()), "^draws=9999.*binning"),
     (call_of(xl.permutation_test, SAMPLE, HISTOGRAM, of="stratified_2"), "binning"),
     (
         call_of(xl.permutation_test, SAMPLE, HISTOGRAM, of="repeated_5_3"),
-        "^simulate.* on the permuted sample",
+        "^draws=9999, which simulates the test",
     ),
     (call_of(xl.tie_mass, n=10**5, budget=0.01), "exact=False; a smaller n, such"),
 ]
@@ -192,7 +202,7 @@ def test_each_call_offers_ways_out_that_work(call, expected, not_computing):
 
 def test_a_variance_over_repeated_folds_is_not_sent_to_moments():
     call = call_of(
-        xl.distribution, xl.Problem.zipf(2), HISTOGRAM, m=20, of="repeated_5_3_var"
+        xl.distribution, xl.Problem.zipf(2), xl.Tree(), m=20, of="repeated_5_3_var"
     )
     assert "moments" not in call.refusal()
     simulation, one_run = call.refusal().partition("Ways out: ")[2].split("; ")

@@ -13,7 +13,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 import exactloo as xl
 from exactloo.base.column import integers
-from exactloo.methods.counts import Counts
+from exactloo.methods.blocks.method import BlockCounts
 from exactloo.methods.shared import enumeration
 from exactloo.runtime import checkpoint, runner
 from exactloo.runtime.checkpoint import Call, Checkpoint, packed, unpacked
@@ -207,7 +207,8 @@ def test_a_recipe_of_a_later_release_is_refused(
     field, value, reason, path, monkeypatch
 ):
     with monkeypatch.context() as patch:
-        patch.setattr(Counts, {"kernel": "kernel_name"}.get(field, field), value)
+        recipe = BlockCounts.recipe
+        patch.setattr(BlockCounts, "recipe", lambda self: recipe(self) | {field: value})
         interrupt(CALLS["counts"], path)
     assert_refused(CALLS["counts"], path, reason)
 

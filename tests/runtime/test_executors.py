@@ -75,6 +75,7 @@ def test_a_worker_compiles_a_rule_once_for_all_chunks_and_passes(
     pool, as_native, monkeypatch
 ):
     monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 4)
+    monkeypatch.setattr("exactloo.methods.blocks.method._MOST_CELLS", 0)
     problem = xl.Problem.from_weights(
         [[10**20, 1], [1, 3]]
     )  # Its denominators need several passes.
@@ -85,6 +86,12 @@ def test_a_worker_compiles_a_rule_once_for_all_chunks_and_passes(
     assert (len(shares) > 8, pool.submit(eval, kernels).result()) == (True, before + 1)
     monkeypatch.setattr("exactloo.runtime.prices.PYTHON_SLOWNESS", 0)
     assert found == call()
+
+
+def test_a_worker_takes_the_blocks_that_the_client_chose(pool, in_blocks, monkeypatch):
+    monkeypatch.setattr("exactloo.methods.blocks.job.chunks_for", lambda nanoseconds: 4)
+    call = law(xl.Neighbors(3), 4)
+    assert call(executor=pool) == call(method="sequences")
 
 
 def test_a_pass_that_has_run_still_pickles_small(monkeypatch):

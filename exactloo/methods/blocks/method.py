@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from exactloo.arithmetic.residues import passes_for
 from exactloo.jit.first_use import MOST_IN_PYTHON, Compilation
@@ -56,6 +56,10 @@ class BlockCounts(Counts):
 
     layout = 2
     """Under layout 1 there are no blocks, so a job without them still has that one."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker takes this layout, whichever its own estimates would pick."""
+        return type(self), (self.request, self.recipe() if self.blocks else self.stored)
 
     @cached_property
     def formula(self) -> Formula | None:

@@ -19,7 +19,7 @@ def alternating(rows):
 
 
 def estimated_depth(sample, max_depth):
-    ranks, _ = tree._ranks_and_digits(features_of(None, sample))
+    ranks, _ = tree._ranks_and_levels(features_of(None, sample))
     steps = tree._steps(ranks)[:-1]
     return mean_depth(np.array(sample.counts), ranks, steps, max_depth, 1)
 
