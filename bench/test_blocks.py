@@ -81,13 +81,14 @@ def test_beside_lines(measure, monkeypatch, source, m, of, exact):
 
 @ARITHMETICS
 @pytest.mark.parametrize("name", ["vote4", "naive Bayes"])
-def test_two_threads(measure, name, exact):
+@pytest.mark.parametrize(("m", "rounds"), [(48, 15), (64, 3)])
+def test_two_threads(measure, m, rounds, name, exact):
     """The peer is the same call on one thread."""
-    call = job(xl.Problem.from_weights(ramp(4)), LEARNERS[name][0], 48, exact)
+    call = job(xl.Problem.from_weights(ramp(4)), LEARNERS[name][0], m, exact)
     alone = call()
 
     def check(result):
         assert result.pmf == alone.pmf
 
     target = "1.8 times one thread"
-    measure(partial(call, workers=2), check, peer=call, target=target, rounds=15)
+    measure(partial(call, workers=2), check, peer=call, target=target, rounds=rounds)

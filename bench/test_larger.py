@@ -66,7 +66,7 @@ def test_distribution(measure, name):
     def made():  # A scikit-learn model remembers its fits, so each call has a new one.
         return learner() if callable(learner) else learner
 
-    method = "margins" if name.startswith("thresholds4") else "auto"
+    method = "margins" if name.startswith(("thresholds4", "intervals6")) else "auto"
 
     def call(m):
         return xl.distribution(

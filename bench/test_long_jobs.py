@@ -103,7 +103,7 @@ class Caught(Exception):
     pass
 
 
-@pytest.mark.parametrize(("points", "m"), [(4, 250), (6, 60)])
+@pytest.mark.parametrize(("points", "m"), [(4, 330), (6, 75)])
 def test_chunks_are_even_and_many(points, m, monkeypatch, capsys):
     """Times a sample of chunks, then deals as many as the job has, with times like those, to 1000 workers."""
 
