@@ -96,9 +96,7 @@ def plan(output: Output, **arguments: Any) -> None:
     metavar="N",
     help="Simulate N permutations, unless the exact test is cheaper.",
 )
-@click.option(
-    "--seed", type=option_types.whole, metavar="N", help="Makes those draws repeatable."
-)
+@options.seed_of_draws
 @options.together(
     options.scoring, options.exact(), options.running, options.plotted_output
 )
@@ -490,9 +488,7 @@ def _show_checks(output: Output, found: Any, failed: bool) -> None:
     metavar="N",
     help="Simulate any cell that is over budget.",
 )
-@click.option(
-    "--seed", type=option_types.whole, metavar="N", help="Makes those draws repeatable."
-)
+@options.seed_of_draws
 @options.together(options.running, options.plotted_output)
 @click.option(
     "--x",

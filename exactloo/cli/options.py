@@ -350,6 +350,9 @@ scoring = click.option(
     help="error, accuracy, balanced_accuracy; recall, precision or f1, with the "
     "positive label as in f1:case; or a table of losses such as '0 1,5 0'.",
 )
+seed_of_draws = click.option(
+    "--seed", type=option_types.whole, metavar="N", help="Makes those draws repeatable."
+)
 workers = click.option(
     "--workers",
     type=option_types.whole,

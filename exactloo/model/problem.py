@@ -396,7 +396,11 @@ def summary(problem: Problem, *remarks: str) -> str:
     It shows the order of named points and labels, which decides ties.
     """
     parts = [_named(problem.points, "point"), _named(problem.labels, "label")]
-    line = "; ".join([*remarks, ", ".join(parts), *problem._notes])
+    return titled(problem, "; ".join([*remarks, ", ".join(parts), *problem._notes]))
+
+
+def titled(problem: Problem, line: str) -> str:
+    """The line, after the problem's title if it has one."""
     return f"{problem._title}: {line}" if problem._title else line
 
 

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 from exactloo.base.errors import require
 from exactloo.base.sheet import Entry
 from exactloo.base.text import counted
-from exactloo.model.problem import Problem
+from exactloo.model.problem import titled
 from exactloo.model.sample import Sample, Source
 
 _CHARACTER_WIDTH: Final = 0.5
@@ -74,12 +74,8 @@ def headline(source: Source) -> dict[str, Entry]:
     points, labels = source.shape
     line = f"{counted(points, 'point')}, {counted(labels, 'label')}"
     if isinstance(source, Sample):
-        return {"sample": _titled(source._empirical, f"{source._remark}; {line}")}
-    return {"problem": _titled(source, line)}
-
-
-def _titled(problem: Problem, line: str) -> str:
-    return f"{problem._title}: {line}" if problem._title else line
+        return {"sample": titled(source._empirical, f"{source._remark}; {line}")}
+    return {"problem": titled(source, line)}
 
 
 def set_title(ax: Any, facts: dict[str, Entry], sampling: Iterable[str] = ()) -> None:

@@ -344,7 +344,7 @@ def _short_weights(rows: Sequence[Sequence[int]], request: Request) -> list[list
 
 
 def _multinomial(sizes: list[int]) -> int:
-    """`samplings.multinomial`, but quick for long numbers."""
+    """`counting.multinomial`, but quick for long numbers."""
     total, *parts = (fmpz.fac_ui(fmpz(size)) for size in (sum(sizes), *sizes))
     return int(total // math.prod(parts, start=fmpz(1)))
 
