@@ -10,11 +10,14 @@ from functools import partial
 
 import numpy as np
 import pytest
+from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
 
 import exactloo as xl
 from bench.test_learners import recent_vote
 from bench.test_samples import even
+from bench.test_simulated_test import categories
+from bench.test_worst_cases import LINES, MSE, mse_on
 from bench.workloads import SQUARE, ramp, smoothed_vote
 from exactloo.constructions import fair_majority, tied_minimizers, two_minimizers
 from exactloo.testing import assert_matches
@@ -36,6 +39,7 @@ LAWS = {
     "intervals6 float": (RAMP[6], xl.ERM.intervals(6), BOTH, False, 20, 30),
     "intervals6 exact": (RAMP[6], xl.ERM.intervals(6), BOTH, True, 20, 30),
     "vote4 float": (RAMP[4], xl.CountRule(smoothed_vote), BOTH, False, 48, 69),
+    "vote4 exact": (RAMP[4], xl.CountRule(smoothed_vote), BOTH, True, 48, 66),
     "neighbors float": (RAMP[4], xl.Neighbors(3), BOTH, False, 48, 69),
     "sequence rule float": (
         RAMP[2],
@@ -100,6 +104,14 @@ def on_sample(points, learner, of, permuted=False, exact=True):
     return job
 
 
+def under_folds(m):
+    generator = np.random.default_rng(0)
+    x = generator.integers(0, 3, m)
+    y = generator.permutation(np.arange(m) % 2)
+    arguments = xl.Sample.from_data(x, y).permuted(), xl.NaiveBayes(), m, "split_mean"
+    return xl.distribution, arguments, {"cv": KFold(3)}, True
+
+
 SQUARES = xl.Problem.from_weights(ramp(4), points=SQUARE)
 RAMP32 = xl.Problem.from_weights(ramp(32))
 NEAREST, STUMP = xl.Neighbors(3), xl.Tree(max_depth=1)
@@ -109,6 +121,8 @@ SELECT = xl.Select([xl.Majority(), thresholds(3), xl.Histogram()])
 QUESTIONS = {
     "chain float": (on_problem(RAMP32, thresholds(32), BOTH), 100, 215),
     "chain exact": (on_problem(RAMP32, thresholds(32), BOTH, exact=True), 100, 155),
+    "stumps": (on_problem(RAMP32, xl.ERM.stumps(32), BOTH), 100, 190),
+    "intervals": (on_problem(RAMP32, xl.ERM.intervals(32), BOTH), 50, 100),
     "two learners": (
         on_problem(RAMP[3], {"a": thresholds(3), "b": NEAREST}, "a.loo-b.loo"),
         60,
@@ -128,6 +142,12 @@ QUESTIONS = {
         60,
         120,
     ),
+    "b632plus moments": (
+        on_problem(RAMP[2], xl.Histogram(), "b632plus-true", xl.moments),
+        20,
+        30,
+    ),
+    "given folds": (under_folds, 60, 81),
     "permuted": (on_sample(6, NEAREST, "loo", permuted=True), 100, 162),
     "permuted histogram": (
         on_sample(50, xl.Histogram(), "loo", permuted=True, exact=False),
@@ -155,6 +175,7 @@ def test_question(measure, name):
             "lpo_10": "holdout_10",
             "bootstrap": "bootstrap_500",
             "b632-true": "b632_200-true",
+            "b632plus-true": "b632plus_200-true",
         }.get(of, of)
         values = xl.simulate(*arguments, drawn, draws=400, seed=0, **settings)
         assert abs(values.mean() - result.mean(of)) <= 5 * values.std() / math.sqrt(
@@ -203,6 +224,12 @@ def test_number(measure, name):
     )
 
 
+def ten_times(measure, call, check, usual, larger):
+    call(usual)
+    peer = timeit.timeit(partial(call, usual), number=1)
+    measure(partial(call, larger), check, peer=peer, rounds=1, warm=True)
+
+
 def test_moments(measure):
     job = xl.Problem.zipf(256), xl.Histogram()
     call = partial(xl.moments, *job, of=("loo", "true", "deviation"), exact=False)
@@ -214,12 +241,40 @@ def test_moments(measure):
             rel_tol=1e-12,
         )
 
-    measure(
-        partial(call, 10_000),
-        check,
-        peer=timeit.timeit(partial(call, 1000), number=1),
-        rounds=1,
-    )
+    ten_times(measure, call, check, 1000, 10_000)
+
+
+def test_worst_case(measure):
+    def check(found):
+        assert found.lower == mse_on(found.problem, xl.Histogram(), 180)
+        assert found.closed
+
+    call = partial(xl.worst_case, xl.Histogram(), 2, of=MSE, workers=1)
+    ten_times(measure, call, check, 100, 180)
+
+
+def test_curve(measure):
+    start, end = map(xl.Problem.from_weights, LINES["noise"])
+
+    def check(curve):
+        halfway = (np.array(start.joint) + np.array(end.joint)) / 2
+        assert curve("1/2") == mse_on(xl.Problem(halfway.tolist()), thresholds(4), 80)
+
+    call = partial(xl.curve, start, end, thresholds(4), of=MSE, workers=1)
+    ten_times(measure, call, check, 30, 80)
+
+
+def test_simulated_test(measure):
+    def call(rows):
+        sample = xl.Sample.from_data(*categories(rows, 30))
+        return xl.permutation_test(
+            sample, xl.NaiveBayes(), cv=5, draws=999, seed=0, workers=1
+        )
+
+    def check(test):
+        assert math.isclose(test.null.mean(), 0.5, rel_tol=0.02)
+
+    ten_times(measure, call, check, 1000, 10_000)
 
 
 def test_simulate(measure):
