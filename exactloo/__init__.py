@@ -1,4 +1,4 @@
-"""Exact distributions of the leave-one-out error on small finite domains."""
+"""Exact distributions of cross-validation estimates on small finite domains."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from exactloo.validation.validate import validate, validate_mean
     from exactloo.validation.verdict import Verdict
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "ERM",
