@@ -141,7 +141,7 @@ def _node(start: Problem, end: Problem, a: int, b: int) -> Fraction:
     return Fraction(b * end.total, a * start.total + b * end.total)
 
 
-def _lightest_nodes(start: Problem, end: Problem) -> Iterator[Fraction]:
+def lightest_nodes(start: Problem, end: Problem) -> Iterator[Fraction]:
     """All nodes strictly between 0 and 1, by the total weight of their problems.
 
     Small totals keep the exact numbers short. Between the ends, all problems have the
@@ -177,7 +177,7 @@ class _CurveAgenda(Agenda):
         resumes = options.checkpoint is not None and options.checkpoint.is_file()
         if not (resumes and typical.cost.is_possible):
             self._check_cost(request, *self._needs(typical))
-        nodes = _lightest_nodes(start, end)
+        nodes = lightest_nodes(start, end)
         self.nodes = list(islice(nodes, self._node_count(request)))
         samplings = (self._at(request, t).sampling for t in self.nodes)
         self.tasks = [typical.changed(sampling=each) for each in samplings]

@@ -82,7 +82,8 @@ class PolynomialColumn:
         self.text = column.text
         self.is_root = column.function in _UNDER_THE_ROOT
         function = _UNDER_THE_ROOT.get(column.function, column.function)
-        self.column = replace(column, function=function)
+        arguments = column.text[len(column.function) :]
+        self.column = replace(column, text=function + arguments, function=function)
         """The column whose value is the polynomial."""
         self._check_function()
         self.request = _request(self.column, problem, learner, m, scoring)
@@ -100,6 +101,13 @@ class PolynomialColumn:
     def degrees(self, request: Request) -> list[int]:
         """Of the means of `integrands`, for this column's request at any size."""
         return [examples_drawn(request) + each for each in self.moving_degrees]
+
+    def degree(self, request: Request) -> int:
+        """Of the column's own polynomial, at most."""
+        degrees = self.degrees(request)
+        if self.is_covariance:  # The product of the two means has the most terms.
+            return degrees[1] + degrees[-1]
+        return degrees[0]
 
     def integrands(self, values: Sequence[Column]) -> list[Column]:
         """What is averaged over samples, given the values of the quantities."""

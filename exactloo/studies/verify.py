@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, Final, TypeAlias, Unpack
 
@@ -16,19 +17,26 @@ from exactloo.api.tasks import DistributionTask, Task
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import to_flag
 from exactloo.base.output_files import to_path
-from exactloo.base.sheet import Entry, Sheet, Viewed
-from exactloo.base.text import count_text, counted, fraction_text
+from exactloo.base.sheet import Entry, Sheet, UpperBound, Viewed
+from exactloo.base.text import count_text, counted, decimal_text, fraction_text
 from exactloo.model.learners.kinds import is_available
+from exactloo.model.problem import Problem
 from exactloo.model.request import Request
+from exactloo.results.curve import Curve
 from exactloo.results.distribution import Distribution
 from exactloo.results.law import LEAST_ACCURATE
-from exactloo.results.loading import load
+from exactloo.results.loading import Saved, load
 from exactloo.results.of_column import OfColumn
-from exactloo.results.table import SIMULATE, Row, Table
+from exactloo.results.permutation_test import SimulatedNull
+from exactloo.results.table import SIMULATE, Pair, Row, Table
+from exactloo.results.worst_case import WorstCase, float_above
 from exactloo.runtime.options import OptionArguments, Options, larger_budget
 from exactloo.studies.columns import TableColumn, column_named
+from exactloo.studies.curve import lightest_nodes, mixture
+from exactloo.studies.polynomials import PolynomialColumn
 from exactloo.studies.rows import RowPlan, cheapest_task, plan_row, run_rows
 from exactloo.studies.table_csv import is_csv, mismatches, table_beside
+from exactloo.studies.worst_case import worst_case
 
 _TOLERANCE: Final = 4e-12
 """Either of two floats may be off by 1e-12, and a variance by twice that."""
@@ -59,6 +67,8 @@ class Verification(Viewed):
     simulated: int = 0
     """How many cells of a table are simulated. They are estimates, so they are never
     verified."""
+    unproved: str = ""
+    """A worst case's upper bound, if a new search neither proved nor refuted it."""
 
     @property
     def passed(self) -> bool:
@@ -79,6 +89,8 @@ class Verification(Viewed):
             facts["not checked"] = f"{learners}: a saved file holds no code"
         if self.simulated:
             facts["not verified"] = counted(self.simulated, "simulated cell")
+        if self.unproved:
+            facts["not verified"] = self.unproved
         headings = () if self.passed else ("where", "saved", "recomputed")
         return Sheet(facts, headings, self.differences, 1)
 
@@ -88,13 +100,13 @@ class Verification(Viewed):
             has_text = any(isinstance(saved, str) for _, saved, _ in self.differences)
             noun = "place" if has_text else "number"
             return f"differs in {counted(len(self.differences), noun)}"
-        if self.skipped or self.simulated:
+        if self.skipped or self.simulated or self.unproved:
             return "agrees, where it could be checked"
         return "agrees"
 
 
 def verify(
-    result: Distribution | Table | str | os.PathLike[str],
+    result: Saved | str | os.PathLike[str],
     *,
     thorough: bool = False,
     **options: Unpack[OptionArguments],
@@ -106,7 +118,8 @@ def verify(
     the whole `budget`, which for a table is for each row.
 
     A table's NAME.csv is compared with the saved table NAME.json beside it, which is
-    then recomputed.
+    then recomputed. A curve is recomputed at enough values of t to determine it. A
+    worst case's `lower` is recomputed on its problem, and its search is run again.
 
     >>> import exactloo as xl
     >>> found = xl.verify(xl.distribution(xl.Problem.coin(), xl.Majority(), 10))
@@ -119,18 +132,19 @@ def verify(
     if isinstance(result, str | os.PathLike) and is_csv(to_path(result)):
         return _verify_csv(to_path(result), other_method, checked)
     saved = load(result) if isinstance(result, str | os.PathLike) else result
+    if isinstance(saved, SimulatedNull):
+        raise ExactlooError("this null is simulated, so there is nothing to verify")
     if isinstance(saved, Distribution):
         return _verify_distribution(saved, other_method, checked)
     if isinstance(saved, Table):
         return _verify_table(saved, other_method, checked)
-    if isinstance(saved, OfColumn):
-        raise ExactlooError(
-            "verify recomputes a distribution or a table; to check a worst case or a "
-            f"curve, make a table of {saved.of} on its problems"
-        )
+    if isinstance(saved, Curve):
+        return _verify_table(_table_of_curve(saved), other_method, checked)
+    if isinstance(saved, WorstCase):
+        return _verify_worst_case(saved, other_method, checked)
     raise ExactlooError(
-        "verify takes a Distribution, a Table or a saved file, not "
-        f"{reprlib.repr(result)}"
+        "verify takes a Distribution, a Table, a Curve, a WorstCase or a saved file, "
+        f"not {reprlib.repr(result)}"
     )
 
 
@@ -173,6 +187,64 @@ def _verify_csv(
     in_csv = tuple(mismatches(file, saved))
     found = _verify_table(saved, other_method, options)
     return replace(found, differences=in_csv + found.differences)
+
+
+def _table_of_curve(saved: Curve) -> Table:
+    """Its values at so many t that no other polynomial can share them all."""
+    column = _column_of(saved)
+    nodes = max(column.degree(column.request) + 1, len(saved.coefficients))
+    rows = []
+    for t in islice(lightest_nodes(saved.start, saved.end), nodes):
+        problem = mixture(saved.start, saved.end, t)
+        rows.append(_row_of(saved, f"t = {t}", problem, saved._at(t)))
+    return Table((column.column.text,), True, tuple(rows))
+
+
+def _verify_worst_case(
+    saved: WorstCase, other_method: OtherMethod, options: Options
+) -> Verification:
+    problem = saved.problem
+    row = _row_of(saved, "the worst problem", problem, saved._lower)
+    table = Table((_column_of(saved).column.text,), True, (row,))
+    found = _verify_table(table, other_method, options)
+
+    again = worst_case(
+        saved.learner,
+        problem.points,
+        saved.m,
+        saved.of,
+        labels=problem.labels,
+        gap=saved.gap,
+        scoring=saved._request.score.given,
+        budget=None if options.budget is None else float(options.budget),
+        workers=options.workers,
+        progress=options.progress,
+    )
+    if float_above(again._lower, again.is_root) > saved.upper:
+        exceeded = (
+            "upper, which a problem exceeds",
+            UpperBound(saved.upper),
+            again.lower,
+        )
+        return replace(found, differences=(*found.differences, exceeded))
+    if again.upper > saved.upper:
+        proved = decimal_text(again.upper, upwards=True)
+        return replace(found, unproved=f"upper: a new search proved only {proved}")
+    return replace(found, repeated=found.repeated + 1)
+
+
+def _column_of(saved: OfColumn) -> PolynomialColumn:
+    request = saved._request
+    return PolynomialColumn(
+        saved.of, request.population, saved.learner, saved.m, request.score.given
+    )
+
+
+def _row_of(saved: OfColumn, name: str, problem: Problem, value: Fraction) -> Row:
+    """A table's row that has this value of the polynomial, before any root."""
+    learner = saved._request.learner
+    pair = Pair(name, repr(learner), problem, learner, score=saved._request.score)
+    return Row(pair, saved.m, (value,), (saved.method,), "")
 
 
 def _verify_table(

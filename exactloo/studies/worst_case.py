@@ -273,10 +273,8 @@ class _WorstCaseTask(Task[Bracket]):
         for degree in column.moving_degrees:
             monomials = compositions(degree, cells + 1)
             nanoseconds += rows * monomials * (_TERM_NANOSECONDS + digits)
-        degrees = column.degrees(self.request)
-        degree = degrees[0]
-        if column.is_covariance:  # The product of the two means has the most terms.
-            degree = degrees[1] + degrees[-1]
+        degree = column.degree(self.request)
+        if column.is_covariance:
             nanoseconds += _product_nanoseconds(degree // 2, cells, digits)
             digits *= 2
         coefficients = compositions(degree, cells)

@@ -1,10 +1,13 @@
 from dataclasses import replace
 from fractions import Fraction as F
+from itertools import islice
 
 import pytest
 
 import exactloo as xl
 from exactloo.api.tasks import DistributionTask
+from exactloo.arithmetic.polynomials import from_flint, polynomial_of
+from exactloo.studies.curve import lightest_nodes
 
 COIN = xl.Problem.coin(), xl.Majority()
 
@@ -114,3 +117,46 @@ def test_a_learner_saved_by_name_is_not_run(as_python, tmp_path):
     xl.table("coin", {"own": own}, 2, "mean(loo)").save(path)
     with pytest.raises(xl.ExactlooError, match="by name only"):
         xl.verify(path)
+
+
+def test_a_simulated_null_is_refused():
+    sample = xl.Sample([[30, 20], [20, 30]])
+    test = xl.permutation_test(sample, xl.Neighbors(1), of="kfold_3", draws=2, seed=0)
+    with pytest.raises(xl.ExactlooError, match="null is simulated"):
+        xl.verify(test.null)
+
+
+ENDS = xl.Problem.coin(0), xl.Problem.coin(1)
+
+
+@pytest.mark.parametrize("of", ["RMS (loo-true)", "var(loo)"])
+def test_a_curve_is_checked_at_enough_points_to_determine_it(of):
+    curve = xl.curve(*ENDS, xl.Majority(), 2, of)
+    found = xl.verify(curve)
+    assert (found.passed, found.crossed, found.repeated) == (True, 5, 0)
+
+
+@pytest.mark.parametrize("degree", [4, 7])
+def test_a_wrong_curve_that_is_right_at_many_points_is_caught(degree):
+    curve = xl.curve(*ENDS, xl.Majority(), 2, "var(loo)")
+    error = polynomial_of([F(1)])
+    for t in islice(lightest_nodes(*ENDS), degree):
+        error *= polynomial_of([-t, F(1)])
+    wrong = (curve._polynomial + error).coeffs()
+    assert not xl.verify(replace(curve, coefficients=tuple(map(from_flint, wrong))))
+
+
+def test_both_ends_of_a_worst_case_are_checked():
+    worst = xl.worst_case(xl.Majority(), 1, 2)
+    found = xl.verify(worst)
+    assert (found.passed, found.crossed, found.repeated) == (True, 1, 1)
+
+    ((_, *numbers),) = xl.verify(replace(worst, _lower=F(1, 4))).differences
+    assert numbers == [F(1, 4), F(8, 27)]
+    ((_, *numbers),) = xl.verify(replace(worst, upper=0.29)).differences
+    assert numbers == [F(0.29), F(8, 27)]
+
+    too_close = xl.verify(replace(worst, upper=(worst.lower + worst.upper) / 2))
+    assert (too_close.passed, too_close.repeated) == (True, 0)
+    assert "agrees, where it could be checked" in repr(too_close)
+    assert "upper: a new search proved only 0.29" in repr(too_close)
