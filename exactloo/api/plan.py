@@ -1,6 +1,7 @@
 """What a call would cost, found without running it."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Unpack
 
 from exactloo.api.choice import (
@@ -14,7 +15,9 @@ from exactloo.api.tasks import DistributionTask, Task, preferred_for_moments
 from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import to_flag
+from exactloo.base.one_call import one_call
 from exactloo.base.spelling import spelt
+from exactloo.model.learners.rules import OwnRule
 from exactloo.model.learners.several import Learners
 from exactloo.model.request import Request
 from exactloo.model.sample import Source
@@ -22,10 +25,12 @@ from exactloo.model.samplings import ClassSizes
 from exactloo.model.schemes import Repeated
 from exactloo.model.scores import Scoring
 from exactloo.model.splits import CV
+from exactloo.model.trials import TRIAL_SECONDS
 from exactloo.results.plan import Plan
 from exactloo.runtime.options import DEVICES, MOST_BYTES, OptionArguments, Options
 
 
+@one_call
 def plan(
     problem: Source,
     learner: Learners,
@@ -44,8 +49,9 @@ def plan(
 
     The call is `distribution` with the same arguments, or `moments` if that is set.
 
-    A job over the budget is planned all the same. A user's rule is taken to be quick
-    and to compile. The time is that of one CPU core, whatever the `device`.
+    A job over the budget is planned all the same. A user's rule is tried as the call
+    would try it, which shows whether it compiles and how slow it is. The time is that
+    of one CPU core, whatever the `device`.
 
     >>> import exactloo as xl
     >>> pair = xl.Problem.zipf(4), xl.ERM.thresholds(4)
@@ -69,7 +75,8 @@ def plan(
         return _plan_of_moments(request, method, checked)
     with offering_ways_out(request, checked, "distribution", method):
         task = DistributionTask(request, method, checked.device)
-    return _plan_of(task, task.choice)
+    timed = _tried(task)
+    return _plan_of(task, task.choice, timed)
 
 
 def _plan_of_moments(request: Request, method: str, options: Options) -> Plan:
@@ -81,7 +88,21 @@ def _plan_of_moments(request: Request, method: str, options: Options) -> Plan:
         task = preferred_for_moments(request, method, options)
     is_direct = not isinstance(task, DistributionTask)
     result = f"moments, {'without' if is_direct else 'from'} the distribution"
-    return _plan_of(task, _choice_by_name(request), result)
+    timed = _tried(task)
+    tried = replace(request, learner=task.method.request.learner)
+    return _plan_of(task, _choice_by_name(tried), timed, result)
+
+
+def _tried(task: Task[Any]) -> int:
+    """Try any rule of the user's, and return the nanoseconds of its fits in the job.
+
+    If the rule proves to need Python, the task is costed anew.
+    """
+    leaves = task.request.learner._leaves()
+    has_rule = any(isinstance(leaf, OwnRule) for leaf in leaves)
+    if not has_rule or task.device != "cpu" or not task.cost.is_possible:
+        return 0
+    return task.prepare(TRIAL_SECONDS)
 
 
 def _choice_by_name(request: Request) -> Choice:
@@ -105,8 +126,9 @@ def _choice_by_name(request: Request) -> Choice:
     return choice
 
 
-def _plan_of(task: Task[Any], choice: Choice, result: str = "") -> Plan:
-    costs = choice.costs | {task.method_name: task.cost}
+def _plan_of(task: Task[Any], choice: Choice, timed: int, result: str = "") -> Plan:
+    own = task.cost._replace(nanoseconds=max(task.cost.nanoseconds, timed))
+    costs = choice.costs | {task.method_name: own}
     seconds = {name: seconds_of(cost.nanoseconds) for name, cost in costs.items()}
     others = seconds | choice.refusals
     del others[task.method_name]
