@@ -88,6 +88,7 @@ def line_style(style: dict[str, Any]) -> dict[str, Any]:
 
 def mark_axis(ax: Any, positions: Iterable[float], name: str = "m") -> None:
     """Make the horizontal axis span these positions, in logarithms if far apart."""
+    ticker = require("matplotlib.ticker", "plot", "plot")
     ticks = np.array(sorted(set(positions)), float)
     ax.set_xlabel(name)
     if ticks[0] <= 0 and ax.get_xscale() == "log":
@@ -96,11 +97,14 @@ def mark_axis(ax: Any, positions: Iterable[float], name: str = "m") -> None:
     is_wide = ticks[0] > 0 and ticks[-1] >= 20 * ticks[0]
     if is_wide and (len(gaps) == 1 or gaps.max() > 2 * gaps.min()):
         ax.set_xscale("log")
+        if ticks[-1] < 100 * ticks[0]:  # Matplotlib may label minor ticks, which meet.
+            ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+            ax.xaxis.set_major_formatter("{x:g}")
+            ax.xaxis.set_minor_formatter(ticker.NullFormatter())
     elif len(ticks) <= 8 and gaps.min(initial=np.inf) > np.ptp(ticks) / 12:
         ax.set_xticks(ticks)
     elif ax.get_xscale() == "linear":
         # An earlier plot may have fixed the ticks.
-        ticker = require("matplotlib.ticker", "plot", "plot")
         ax.xaxis.set_major_locator(ticker.AutoLocator())
         ax.locator_params("x", integer=not np.any(ticks % 1))
     ax.update_datalim([(ticks[0], 0), (ticks[-1], 0)], updatey=False)

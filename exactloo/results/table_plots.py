@@ -30,6 +30,7 @@ _WIDE_TICK: Final = 16
 _SLANTED_TICK: Final = 36
 _SLANT: Final = 60
 _INCHES_PER_CHARACTER: Final = 0.07
+_BELOW_PANELS: Final = "legend-below-panels"
 
 
 class _Drawn(NamedTuple):
@@ -78,13 +79,32 @@ def plot_panels(
     lines |= _keys_of_simulation(panels)
     if ax is None:
         _heighten_for_ticks(all_axes[0])
-    if lines and ax is None:
-        _legend_below_panels(all_axes[0].figure, lines)
-    elif lines:
-        earlier, labels = all_axes[-1].get_legend_handles_labels()
-        lines = dict(zip(labels, earlier, strict=True)) | lines
-        all_axes[-1].legend(lines.values(), lines, fontsize="small")
+    if lines:
+        _add_to_legend(all_axes[-1], lines, is_new_figure=ax is None)
     return all_axes[0] if len(all_axes) == 1 else all_axes
+
+
+def _add_to_legend(ax: Any, lines: dict[str, Any], is_new_figure: bool) -> None:
+    """Our own figures have one legend, below the panels. Others have it in the axes."""
+    figure = ax.figure
+    ours = [legend for legend in figure.legends if legend.get_gid() == _BELOW_PANELS]
+    if is_new_figure or ours:
+        for legend in ours:
+            lines = _entries(legend) | lines
+            legend.remove()
+        _legend_below_panels(figure, lines)
+        return
+    handles, labels = ax.get_legend_handles_labels()
+    earlier = dict(zip(labels, handles, strict=True))
+    if legend := ax.get_legend():  # It may have keys that are not lines of the axes.
+        earlier = _entries(legend) | earlier
+    lines = earlier | lines
+    ax.legend(lines.values(), lines, fontsize="small")
+
+
+def _entries(legend: Any) -> dict[str, Any]:
+    labels = [text.get_text() for text in legend.texts]
+    return dict(zip(labels, legend.legend_handles, strict=True))
 
 
 def _keys_of_simulation(panels: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
@@ -129,7 +149,7 @@ def _legend_below_panels(figure: Any, lines: Mapping[str, Any]) -> None:
     across = max(1, min(len(lines), int(width / entry_width)))
     down = sum(1 + label.count("\n") for label in lines) / across
     figure.set_size_inches(width, height + 0.2 * math.ceil(down))
-    figure.legend(
+    legend = figure.legend(
         lines.values(),
         lines,
         loc="outside lower center",
@@ -137,6 +157,7 @@ def _legend_below_panels(figure: Any, lines: Mapping[str, Any]) -> None:
         fontsize="small",
         frameon=False,
     )
+    legend.set_gid(_BELOW_PANELS)
 
 
 def _panel(

@@ -109,3 +109,22 @@ def test_the_names_along_a_tables_axis_neither_meet_nor_merge(ax):
 def test_a_tables_legend_says_what_is_simulated(ax):
     table = xl.table(COIN, "majority", 3, "mean(loo)", draws=9, seed=0, budget=1e-9)
     assert legend(table.plot(ax))[-1] == "simulated, ± 1 standard error"
+
+
+@pytest.mark.parametrize("is_ours", [False, True])
+def test_a_second_table_joins_the_one_legend(ax, is_ours):
+    first = xl.table(COIN, "majority", 3, "mean(loo)", draws=9, seed=0, budget=1e-9)
+    ax = first.plot(None if is_ours else ax, label="first")
+    xl.table(COIN, "majority", 2, "mean(loo)").plot(ax, label="second")
+    (only,) = filter(None, [ax.get_legend(), *ax.figure.legends])
+    labels = [text.get_text() for text in only.texts]
+    assert labels == ["first", "simulated, ± 1 standard error", "second"]
+
+
+def test_a_short_logarithmic_axis_has_few_plain_numbers(ax):
+    xl.table(COIN, "histogram", [2, 4, 50], "mean(loo)", exact=False).plot(ax)
+    ax.figure.draw_without_rendering()
+    low, high = ax.get_xlim()
+    ticks = ax.get_xticklabels(which="both")
+    shown = [tick.get_text() for tick in ticks if low <= tick.get_position()[0] <= high]
+    assert list(filter(None, shown)) == ["2", "5", "10", "20", "50"]
