@@ -1,4 +1,4 @@
-"""The file in which a call keeps what it has done, as docs/long-jobs.md defines it.
+"""The file in which a call keeps what it has done.
 
 A call is one or more *computations*, each named after its request. For each, the file
 holds a *recipe*: all the decisions that shape its partial sums, such as the method, the
@@ -11,6 +11,29 @@ network file system may not have.
 
 A call does not need the file once it has read it. So a write that fails costs a
 warning, and is tried again when the next one is due.
+
+The file is ASCII text, and reading it runs no code. Its lines are:
+
+    first    "exactloo checkpoint 2", where 2 is the format's version
+    second   JSON of the `Call`, and `release`: a digest of the writer's source
+    others   a key, a space, and JSON of a `packed` value
+    last     "sha256:" and the digest of the lines before, joined by line feeds
+
+The keys are:
+
+    NAME:recipe          the recipe of the computation NAME
+    NAME.0, NAME.1, ...  each job that has begun: its number of chunks, how many are
+                         done, and their sums; or the value of a step
+    NAME                 the result, which replaces those
+    shares:recipe        in a table, which columns of each row share a computation
+    surroundings:recipe  for a user's learners, digests of their answers, and of the
+                         module attributes, variables and files that they read
+    proved:recipe        for a user's learners, a mark that no sum is of an unproved
+                         rule
+
+A file without the last two is refused if their lack could hide a change in the learner.
+A file of format 1 has no recipes. `api/version_1.py` finds them by planning the call
+again, and the file is next written in format 2.
 """
 
 import hashlib
