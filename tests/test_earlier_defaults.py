@@ -15,7 +15,6 @@ import pandas as pd
 import pytest
 
 import exactloo as xl
-from exactloo.results.output import render
 from exactloo.runtime import runner
 
 pytestmark = pytest.mark.usefixtures("as_python")
@@ -251,10 +250,3 @@ def test_a_new_file_has_the_earliest_format_that_holds_it(call, version, tmp_pat
     assert json.loads(path.read_text())["version"] == version
     assert repr(xl.load(path)) == repr(result)
     assert xl.verify(path).passed
-
-
-@pytest.mark.parametrize("name", ["categories", "table"])
-def test_files_of_format_3(name):
-    path = REFERENCE / "format-3" / f"{name}.json"
-    assert xl.verify(path).passed
-    assert json.loads(render(xl.load(path), "json")) == json.loads(path.read_text())

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import exactloo as xl
+from exactloo.results.checksum import read_saved, saved_text
 from exactloo.results.output import render
 
 REFERENCE = Path(__file__).parents[1] / "reference"
@@ -29,3 +30,12 @@ def test_it_verifies(file, as_python):
     else:
         found = xl.verify(file)
         assert (found.differences, found.unproved) == ((), "")
+
+
+@pytest.mark.parametrize("groups", [[0, 1], [0, 0, 1, 1, 1, 2]])
+def test_rows_whose_groups_were_miswritten(groups, tmp_path):
+    data = read_saved(REFERENCE / "format-4" / "groups.json")
+    data["request"]["problem"]["row_groups"] = groups
+    (tmp_path / "bad.json").write_text(saved_text(data))
+    with pytest.raises(xl.ExactlooError, match="its groups do not agree"):
+        xl.load(tmp_path / "bad.json")

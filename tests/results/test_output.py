@@ -159,6 +159,18 @@ def test_names_stay_text_in_latex():
     assert lines[5:7] == [r"{[}1]-{}- \\", r"\textbackslash{}x\{\$\%\} \\"]
 
 
+def test_a_line_break_or_control_character_in_latex_is_a_space():
+    lines = render(Sheet(columns=("a",), rows=[("b\n\nc\x7fd",)]), "latex").splitlines()
+    assert r"b  c d \\" in lines
+
+
+def test_the_heading_of_a_decimal_column_stays_text():
+    sheet = Sheet(columns=("=<b>%",), rows=[(F(1, 2),)])
+    assert records(render(sheet, "csv"))[0][1] == "'=<b>%_decimal"
+    assert r"\% (decimal)" in render(sheet, "latex")
+    assert "<b>" not in html_view(sheet)
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_compiles(tmp_path):
     names = Sheet(

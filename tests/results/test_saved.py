@@ -151,6 +151,7 @@ def resaved(**changes):
             "different lengths",
         ),
         (resaved(rows=[["0", "1"]]), "do not agree"),
+        (resaved(of=["true", "loo"]), "do not agree"),
     ],
 )
 def test_bad_files(text, message, file):

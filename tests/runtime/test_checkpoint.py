@@ -185,6 +185,19 @@ def test_a_later_release_keeps_the_chunks_of_the_file(path, monkeypatch, chunks_
     assert len(chunks_run) == 2 * 8
 
 
+def test_another_digest_of_the_rules_is_enough_to_refuse(path):
+    opened(path)
+    with pytest.raises(xl.ExactlooError, match="another learner.*its code"):
+        opened(path, CALL._replace(rules="other"))
+
+
+def test_a_value_replaces_only_the_steps_within_it(path):
+    kept = opened(path)
+    for key in "c.10", "c.1.0", "c.1":
+        kept.put(key, 0)
+    assert ("c.10" in kept, "c.1.0" in kept) == (True, False)
+
+
 @pytest.mark.parametrize(("layout", "expected"), [(1, "(01)"), (2, "((01)2)")])
 def test_only_the_same_recipe_gets_the_sums(layout, expected, path):
     driver = Runner(Options.checked(), lambda share: None, opened(path))

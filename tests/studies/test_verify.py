@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 from fractions import Fraction as F
 from itertools import islice
@@ -56,6 +57,12 @@ def test_floats_are_compared_relatively():
     )
 
 
+def test_the_roots_in_an_exact_table_must_be_equal():
+    table = xl.table(*COIN, 4, "std(loo)")
+    (root,) = table._rows[0].values
+    assert not xl.verify(altered(table, math.nextafter(root, 1)))
+
+
 def test_a_float_quantile_may_fall_on_either_side_of_a_step():
     table = xl.table(*COIN, 4, "quantile(loo, 5/8)", exact=False)
     assert [xl.verify(altered(table, F(top, 4))).passed for top in (0, 1, 4)] == [
@@ -84,6 +91,11 @@ def test_the_same_method_where_no_other_is_affordable():
     assert (found.passed, found.crossed, found.repeated) == (True, 0, 1)
     with pytest.raises(xl.TooLarge, match="recomputing mean"):
         xl.verify(xl.table(*COIN, 5, "mean(loo)"), budget=1e-9)
+
+
+def test_a_distribution_that_only_one_method_gives_is_repeated():
+    found = xl.verify(xl.statistic(COIN[0], lambda counts: counts[0, 1], 2))
+    assert (found.passed, found.crossed, found.repeated) == (True, 0, 3)
 
 
 def test_distributions():
