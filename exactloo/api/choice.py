@@ -31,7 +31,7 @@ from exactloo.methods.squares import SquaredCounts, SquaredSequences
 from exactloo.methods.tagged import TaggedCounts, TaggedSequences
 from exactloo.methods.walk import Walk
 from exactloo.model.request import Request
-from exactloo.model.samplings import Given, OnRows, PermutedInGroups
+from exactloo.model.samplings import OnRows, OnSample, PermutedInGroups
 from exactloo.model.schemes import Bootstrap, Repeated
 from exactloo.model.splits import RandomSplitter
 from exactloo.model.user_statistic import FunctionRequest
@@ -124,7 +124,7 @@ def choice_for_moments(request: Request, names: Iterable[str]) -> Choice:
     votes: type[Method[DirectMoments]] = CellMoments
     if request.scheme_of(Bootstrap):
         votes = BootstrapMoments
-    elif isinstance(request.sampling, Given):
+    elif isinstance(request.sampling, OnSample):
         votes = SampleMoments
     kinds: Sequence[type[Method[DirectMoments]]]
     is_grouped = isinstance(request.sampling, PermutedInGroups)

@@ -346,13 +346,30 @@ def cheapest_for_moments(request: Request, asked: str) -> Task[Moments | Distrib
     """The cheaper of the moments alone and the distribution, by this method."""
     alone = MomentsTask.if_any(request, asked)
     if alone is None:
-        return DistributionTask(request, asked)
+        return _through_distribution(request, asked)
     if asked == "auto" and not request.scheme_of(Repeated):
         with suppress(TooLarge):
             whole = DistributionTask(request)
             if whole.cost.rank < alone.cost.rank:
                 return whole
     return alone
+
+
+def _through_distribution(request: Request, asked: str) -> DistributionTask:
+    """`cells` serves other requests for moments alone, so its refusal has two parts."""
+    try:
+        return DistributionTask(request, asked)
+    except NoMethod:
+        if asked != "cells":
+            raise
+        alone = choice_for_moments(request, [asked]).refusals[asked]
+        whole = choice_for_rows(request).refusals[asked]
+        if alone == whole:
+            raise
+        raise NoMethod(
+            f"the cells method does not apply: for moments alone, {alone}; and for "
+            f"their distribution, {whole}"
+        ) from None
 
 
 def preferred_for_moments(

@@ -233,6 +233,12 @@ def test_refusals():
         xl.moments(xl.Problem.coin(), xl.Majority(), 5, method="cell")
 
 
+def test_a_refusal_by_cells_has_the_reason_for_moments():
+    sample = xl.Sample([[3] * 6] * 2)
+    with pytest.raises(xl.ExactlooError, match="it stratifies at most 5 labels"):
+        xl.moments(sample, xl.Histogram(), of="stratified_3", method="cells")
+
+
 def test_the_result():
     shares = []
     found = xl.moments(
