@@ -48,6 +48,8 @@ _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron "
     "pi rho varsigma sigma tau upsilon phi chi psi omega"
 )
+_CAPITAL_GREEK = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+"""The others look like Latin letters, and LaTeX has no commands for them."""
 
 _LATEX_ESCAPES = {
     **{character: "\\" + character for character in "#$%&_{}"},
@@ -64,10 +66,17 @@ _LATEX_ESCAPES = {
     "'": r"\textquotesingle{}",
     '"': r"\texttt{\symbol{34}}",
     "±": r"$\pm$",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
     **{
         chr(0x3B1 + i): f"$\\{name}$"
         for i, name in enumerate(_GREEK.split())
         if name != "omicron"
+    },
+    **{
+        chr(0x391 + i): f"$\\{name.title()}$"
+        for i, name in enumerate(_GREEK.split())
+        if name.title() in _CAPITAL_GREEK.split()
     },
     "\N{GREEK SMALL LETTER OMICRON}": "$o$",
 }

@@ -164,6 +164,11 @@ def test_a_line_break_or_control_character_in_latex_is_a_space():
     assert r"b  c d \\" in lines
 
 
+def test_latex_has_capital_greek_letters_and_inequalities():
+    heading = render(Sheet(columns=("ΓΔΣΩ≤≥",)), "latex").splitlines()[2]
+    assert heading == r"$\Gamma$$\Delta$$\Sigma$$\Omega$$\leq$$\geq$ \\"
+
+
 def test_the_heading_of_a_decimal_column_stays_text():
     sheet = Sheet(columns=("=<b>%",), rows=[(F(1, 2),)])
     assert records(render(sheet, "csv"))[0][1] == "'=<b>%_decimal"
