@@ -45,8 +45,8 @@ OVER_BUDGET: Final = "over budget"
 def table(
     problems: OneProblem | Iterable[OneProblem] | Mapping[str, OneProblem],
     learners: OneLearner | Iterable[OneLearner] | Mapping[str, OneLearner] | None,
-    sizes: int | Iterable[int] | None,
-    columns: str | Iterable[str],
+    sizes: int | Iterable[int] | None = None,
+    columns: str | Iterable[str] = (),
     *,
     exact: bool = True,
     method: str = "auto",

@@ -388,3 +388,10 @@ def test_an_interrupted_table_resumes(tmp_path, monkeypatch):
     assert (len(started), len(set(started)), started[4]) == (7, 6, started[3])
     with pytest.raises(xl.ExactlooError, match="another request"):
         xl.table(*study[:3], "mean(loo)", exact=False, checkpoint=path)
+
+
+def test_a_sample_needs_no_sizes():
+    sample = xl.Sample([[2, 1], [1, 2]])
+    assert xl.table(sample, "majority", columns="mean(loo)").rows[0]["m"] == 6
+    with pytest.raises(xl.ExactlooError, match="columns is empty"):
+        xl.table(sample, "majority")
