@@ -150,7 +150,7 @@ def check_costs(
     else:
         quoted = _quoted_method(worst, options, runs[worst])
         cost = worst.choice.costs[quoted]
-        job = _job(worst, quoted, sum(runs.values()))
+        job = _job(worst, quoted, sum(runs.values()), call)
         ways_out = _ways_to_distributions(tasks, runs[worst] > 1, options, call)
         if worst.cost.is_possible and not cost.is_possible:
             ways_out.append(
@@ -179,11 +179,14 @@ def _quoted_method(task: Task[Any], options: Options, times: int) -> str:
     return nearest
 
 
-def _job(worst: Task[Any], method: str, distributions: int) -> str:
+def _job(worst: Task[Any], method: str, distributions: int, call: CallName) -> str:
     """What a refusal calls the job, of which `worst` is the costliest part."""
     job = f"at m = {count_text(worst.request.m)} the {method} method"
     cost = worst.choice.costs[method]
-    if distributions > 1:
+    if call == "test":
+        rows_tested = counted(worst.request.m, "row")
+        job = f"the exact test of {rows_tested}, by the {method} method,"
+    elif distributions > 1:
         job = (
             f"these {count_text(distributions)} distributions, "
             f"up to m = {count_text(worst.request.m)} by the {method} method,"

@@ -29,6 +29,13 @@ CENTURY: Final = 100 * 31_557_600 * 10**9
 
 DEVICES: Final = ("cpu", "cuda")
 
+_FROM_SCIKIT_LEARN: Final = {
+    "n_jobs": "workers",
+    "n_permutations": "draws",
+    "random_state": "seed",
+}
+"""Our names for the arguments of its `permutation_test_score`."""
+
 
 class OptionArguments(TypedDict, total=False):
     """The options that every computing call takes."""
@@ -73,7 +80,7 @@ class Options:
             )
         known = list(OptionArguments.__annotations__)
         for name in given.keys() - known:
-            raise unknown("option", name, known)
+            raise unknown("option", name, known, _FROM_SCIKIT_LEARN.get(name))
         progress = given.get("progress")
         if not (progress is None or isinstance(progress, bool) or callable(progress)):
             raise ExactlooError(

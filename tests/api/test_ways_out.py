@@ -65,7 +65,9 @@ def test_a_rule_that_needs_python_is_costed_so():
     rule = xl.CountRule(lambda counts, x: len(counts.tolist()) % 2)
     with pytest.warns(xl.ExactlooWarning, match="runs as Python"):
         m = int(re.search(r"smaller m, such as (\d+)", refusal(ZIPF[0], rule, 60))[1])
-    assert fits(ZIPF[0], rule, 60)
+    for moments in False, True:
+        with pytest.warns(xl.ExactlooWarning, match="runs as Python"):
+            assert not fits(ZIPF[0], rule, 60, method="counts", moments=moments)
     assert 10 < m < 45
 
 
@@ -169,3 +171,11 @@ def test_a_refused_estimator_is_offered_its_compiled_twin():
     with pytest.raises(xl.TooLarge) as caught:  # The twin is offered only if it fits.
         xl.distribution(xl.Problem.zipf(40), tree, 30)
     assert "Tree(" not in str(caught.value)
+
+
+def test_a_refused_test_is_called_a_test():
+    sample = xl.Sample([[2, 1]] * 60)
+    with pytest.raises(xl.TooLarge, match="^the exact test of 180 rows, by the"):
+        xl.permutation_test(sample, xl.Neighbors(3))
+    with pytest.raises(xl.ExactlooError, match="did you mean 'draws'"):
+        xl.permutation_test(sample, xl.Neighbors(3), n_permutations=99)
