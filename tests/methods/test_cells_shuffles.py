@@ -89,6 +89,17 @@ def test_moments_equal_those_of_the_brute_force(ties):
     assert found.mean("kfold_2_var") == sum(p * var for (_, var), p in law.items())
 
 
+@pytest.mark.parametrize("ties", TIES)
+def test_more_labels_than_numpy_has_axes(ties):
+    """Random ties among 70 labels also need a coin of over 64 bits."""
+    counts = np.zeros((2, 70), int)
+    counts[0, [0, 40, 69]] = 2, 1, 1
+    counts[1, 40] = 1
+    arguments = xl.Sample(counts), xl.Histogram(ties), None, "holdout_2"
+    expected = xl.moments(*arguments, method="counts")
+    assert_same_moments(direct(*arguments), expected)
+
+
 @pytest.mark.parametrize("scoring", ["balanced_accuracy", "recall"])
 @pytest.mark.parametrize("of", [("kfold_3", "loo", "train"), ("stratified_2",)])
 def test_pooled_recalls(of, scoring):

@@ -160,9 +160,13 @@ class Shuffles:
         ]
 
     def _sums(self, block: Block) -> Sums:
-        counts = block.counts
-        shape = tuple(reach + 1 for reach in self.reach(counts))
-        losses, products = self._losses(counts, shape)
+        # Some of NumPy stops at 32 axes, so an absent label has one only as a stratum.
+        is_stratified = len(self.sizes) > 1
+        axes = [y for y, count in enumerate(block.counts) if count or is_stratified]
+        counts = tuple(block.counts[y] for y in axes)
+        reach = self.reach(block.counts)
+        shape = tuple(reach[y] + 1 for y in axes)
+        losses, products = self._losses(block.counts, axes, shape)
         binomials = _outer(
             [_binomials(*each) for each in zip(counts, shape, strict=True)]
         )
@@ -186,18 +190,21 @@ class Shuffles:
         sums = series, same - in_one_fold, cross, coins
         return Sums(*(each * block.times for each in sums))
 
-    def _losses(self, counts: Sizes, shape: Sizes) -> tuple[Array, Array]:
-        """A fold's losses in a block, by the counts i that it takes.
+    def _losses(
+        self, counts: Sizes, axes: list[int], shape: Sizes
+    ) -> tuple[Array, Array]:
+        """A fold's losses in a block, by the counts i that it takes of these labels.
 
         They are `[table, i...]` times `coin`, and their products
         `[table, table, i...]` times its square, each averaged over the fit's one coin.
         """
         held_out = np.moveaxis(np.indices(shape), 0, -1)
-        picked = winning(counts - held_out, self.ties)
-        odds = (picked * (self.coin // picked.sum(-1, keepdims=True))).astype(object)
-        if_predicted = np.array(
-            [held_out.astype(object) @ each for each in self.tables]
-        )
+        trained = np.tile(counts, (*shape, 1))
+        trained[..., axes] -= held_out
+        picked = winning(trained, self.ties)
+        tied = picked.sum(-1, keepdims=True).astype(object)
+        odds = picked * (self.coin // tied)
+        if_predicted = np.array([held_out @ each[axes] for each in self.tables])
         weighted = if_predicted * odds
         products = (weighted[:, None] * if_predicted).sum(-1) * self.coin
         return weighted.sum(-1), products
