@@ -187,6 +187,17 @@ def test_a_job_that_is_too_large_is_refused(source, m, k):
         cells(source, HISTOGRAM, k, m)
 
 
+@pytest.mark.parametrize("k", [10, 10**9])
+def test_class_sizes_on_either_side_of_a_machine_word(k):
+    def law(size):
+        sizes = size, 9 * size
+        return cells(xl.Problem.coin(), xl.Majority(), k, 10 * size, class_sizes=sizes)
+
+    assert law(10**17).pmf == {Fraction(1, 10): 1}
+    with pytest.raises(xl.TooLarge):
+        law(10**18)
+
+
 @pytest.mark.parametrize("learner", [HISTOGRAM, xl.Majority("random")], ids=repr)
 @pytest.mark.parametrize("stop", [0.2, 0.5, 0.8])
 def test_it_resumes_on_any_number_of_workers(learner, stop, tmp_path, monkeypatch):

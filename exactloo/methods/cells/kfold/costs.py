@@ -153,7 +153,8 @@ class Estimate:
         folds = votes.folds
         # Blocks that differ only in their weights have the same terms.
         alike = Counter(Block(*block[:4]) for block in self.blocks)
-        if sum(map(_terms_in, alike)) > _MOST_COUNTED // 10 or folds.size > 2**40:
+        fits_a_word = folds.k * folds.size < 2**60  # As `Terms` needs.
+        if sum(map(_terms_in, alike)) > _MOST_COUNTED // 10 or not fits_a_word:
             return None
         terms = Terms(votes, list(alike))
         times = np.array(list(alike.values()))
