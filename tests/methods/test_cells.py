@@ -173,6 +173,12 @@ def test_majority_on_many_points_costs_what_one_point_costs():
     assert (many.method, many.steps) == ("cells", one.steps)
 
 
+def test_majority_by_way_of_counts_is_no_check_on_counts():
+    problem = xl.Problem.from_weights([[1, 2, 3]])
+    law = xl.distribution(problem, xl.Majority(), 3, method="counts")
+    assert xl.verify(law).methods == ("sequences",)
+
+
 @pytest.mark.parametrize(
     ("sizes", "loo"),
     [

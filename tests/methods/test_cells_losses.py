@@ -369,6 +369,8 @@ def test_groups_other_learners_and_random_class_sizes_are_refused():
         cells(grouped.permuted(), xl.Histogram(), cv=ms.KFold(2))
     with pytest.raises(xl.ExactlooError, match="its own votes"):
         cells(ROWS.permuted(), xl.Neighbors(1), cv=ms.KFold(2))
+    with pytest.raises(xl.ExactlooError, match="nothing to multiply"):
+        cells(ROWS, xl.Histogram(), scoring=BALANCED)
     with pytest.raises(xl.ExactlooError, match="needs class_sizes"):
         cells(xl.Problem.zipf(2), xl.Histogram(), 5, scoring=BALANCED)
 

@@ -55,6 +55,11 @@ class ByCounts(Method[Rows]):
 
     def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
         super().__init__(request, recipe)
+        require_votes(request)
+        if isinstance(request.sampling, Given) and len(blocks_of(request)) > 1:
+            raise Refusal(
+                "it has nothing to multiply for one count vector; see the counts method"
+            )
         self.way: Schedule | OneBlock | Counts | Losses
         if not (request.counts_mistakes or request.scheme_of(Change)):
             self.way = self._way_to_losses()
@@ -78,17 +83,12 @@ class ByCounts(Method[Rows]):
             if has_simple_counts and not train_and_change:
                 return OneBlock(self.key_format)
             return Counts(request.on(Problem.from_weights(blocks)), self.stored)
-        if isinstance(request.sampling, Given):
-            raise Refusal(
-                "it has nothing to multiply for one count vector; see the counts method"
-            )
         if train_and_change:
             raise Refusal("it does not give train together with a change to the sample")
         return Schedule(self.key_format)
 
     def _way_to_losses(self) -> Counts | Losses:
         request = self.request
-        require_votes(request)
         blocks = blocks_of(request)
         if len(blocks) > 1:
             return Losses(request, self.stored)
@@ -108,6 +108,10 @@ class ByCounts(Method[Rows]):
             return None
         in_python = long_run_in_python(self.request, self.python_nanoseconds)
         return self.request.compilation(self.name, in_python)
+
+    @property
+    def route(self) -> str:
+        return self.way.route if isinstance(self.way, Counts) else self.name
 
     def recipe(self) -> Recipe:
         if isinstance(self.way, Counts | Losses):

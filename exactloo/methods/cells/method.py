@@ -56,6 +56,10 @@ class Cells(Method[Rows]):
     def compilation(self) -> Compilation | None:
         return self.way.compilation
 
+    @property
+    def route(self) -> str:
+        return self.way.route
+
     def recipe(self) -> Recipe:
         return self.way.recipe()
 
