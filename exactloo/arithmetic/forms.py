@@ -26,20 +26,14 @@ import numpy as np
 from flint import fmpq, fmpz_mpoly_ctx, fmpz_poly
 
 from exactloo.base.column import Array, integers
-from exactloo.base.counting import compositions
+from exactloo.base.counting import all_compositions, compositions
 from exactloo.base.exact import reduced
 
 
 def count_vectors(size: int, cells: int) -> Array:
     """`[cell, vector]`: all count vectors of this size, in order."""
-    vectors = np.full((1, 1), size, np.int32)
-    for _ in range(cells - 1):
-        ways = vectors[-1] + 1  # To split the last count in two.
-        passed_on = _ranges(ways).astype(np.int32)
-        vectors = np.repeat(vectors, ways, axis=1)
-        vectors[-1] -= passed_on
-        vectors = np.vstack([vectors, passed_on])
-    return vectors
+    ascending = all_compositions(size, cells, np.int32)
+    return np.array([counts[::-1] for counts in ascending])
 
 
 def ranks_of(vectors: Array, size: int) -> Array:
@@ -54,13 +48,6 @@ def ranks_of(vectors: Array, size: int) -> Array:
     return ranks
 
 
-def _ranges(lengths: Array) -> Array:
-    """`range(length)` for each length, one after another."""
-    ends = np.cumsum(lengths)
-    ranges: Array = np.arange(ends[-1]) - np.repeat(ends - lengths, lengths)
-    return ranges
-
-
 def _multinomials(size: int, cells: int, factor: int) -> Array:
     """The factor times the number of orders of each of `count_vectors`."""
     orders = integers([factor])
@@ -69,8 +56,9 @@ def _multinomials(size: int, cells: int, factor: int) -> Array:
         listed = tails.tolist()
         rows = {tail: _binomials(tail) for tail in set(listed)}
         binomials = np.concatenate([rows[tail] for tail in listed])
-        orders = np.repeat(orders, tails + 1) * binomials
-        tails = _ranges(tails + 1)
+        ways = tails + 1  # To split the last count in two.
+        orders = np.repeat(orders, ways) * binomials
+        tails = np.arange(len(orders)) - np.repeat(np.cumsum(ways) - ways, ways)
     return orders
 
 

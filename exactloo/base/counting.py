@@ -1,10 +1,19 @@
-"""Counts for estimating a job's size, capped so that a huge job is refused at once."""
+"""Counting. Counts that size a job are capped, so that a huge job is refused at once.
+
+Below its cap a count is exact, unless it is called rough.
+"""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Final
+
+import numpy as np
+from flint import fmpz
+from numpy.typing import DTypeLike
+
+from exactloo.base.column import Array
 
 _MOST_DIGITS: Final = 1000
 
@@ -29,9 +38,31 @@ def compositions(total: int, parts: int) -> int:
     return choose(total + parts - 1, parts - 1)
 
 
+def all_compositions(total: int, parts: int, dtype: DTypeLike) -> list[Array]:
+    """`[part][rank]`: every split of the total into parts, in lexicographic order.
+
+    >>> np.transpose(all_compositions(2, 2, np.uint8)).tolist()
+    [[0, 2], [1, 1], [2, 0]]
+    """
+    columns: list[Array] = []
+    left = np.array([total], np.int32)
+    for _ in range(parts - 1):
+        choices = left + 1
+        firsts = np.cumsum(choices, dtype=np.int32) - choices
+        taken = np.arange(choices.sum(), dtype=np.int32) - firsts.repeat(choices)
+        columns = [column.repeat(choices) for column in columns]
+        columns.append(taken.astype(dtype))
+        left = left.repeat(choices) - taken
+    return [*columns, left.astype(dtype)]
+
+
 def multinomial(sizes: Sequence[int]) -> int:
-    """In how many orders groups of these sizes can come, however large that is."""
-    return math.prod(map(math.comb, accumulate(sizes), sizes))
+    """In how many orders groups of these sizes can come, however large that is.
+
+    >>> multinomial([10**9, 1, 1])
+    1000000003000000002
+    """
+    return int(math.prod(map(fmpz.bin_uiui, accumulate(sizes), sizes)))
 
 
 def power(base: int, exponent: int) -> int:

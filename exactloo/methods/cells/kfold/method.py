@@ -15,6 +15,7 @@ from exactloo.arithmetic.prime_fields import PrimeFields, interpolated, residues
 from exactloo.arithmetic.residues import LANES, primes_for, rebuilt
 from exactloo.base.arrays import distinct
 from exactloo.base.column import Array, integers
+from exactloo.base.counting import multinomial
 from exactloo.jit.first_use import Compilation
 from exactloo.methods.cells.kfold.costs import Estimate
 from exactloo.methods.cells.kfold.necklaces import ranks_of
@@ -95,7 +96,10 @@ class KFoldLaw(Method[Rows]):
         return Compilation(variant, self.python_nanoseconds)
 
     def recipe(self) -> Recipe:
-        """The chunks' sums also depend on the primes, and so on `_denominator`."""
+        """A pass has eight primes if it is compiled, and otherwise one.
+
+        The primes follow from `_denominator`, so a change there needs a new `layout`.
+        """
         return {**super().recipe(), "compiled": self.cost().compiles}
 
     # The denominator.
@@ -115,7 +119,7 @@ class KFoldLaw(Method[Rows]):
     def _orders(self) -> int:
         """The total weight of all ordered samples."""
         if self.votes.counts_ones:
-            return math.prod(map(_multinomial, self._shuffled()))
+            return math.prod(map(multinomial, self._shuffled()))
         return int(fmpz(self._total_weight()) ** self.request.m)
 
     def _coins(self) -> int:
@@ -133,8 +137,8 @@ class KFoldLaw(Method[Rows]):
             # Shuffling the rows is the same as drawing one of their partitions into
             # folds. Either count is a denominator, so their greatest divisor is one.
             folds = self.votes.folds
-            partitions = _multinomial(folds.sizes) // _orders_of_equals(folds)
-            rows = _multinomial(self._shuffled()[0])
+            partitions = multinomial(folds.sizes) // _orders_of_equals(folds)
+            rows = multinomial(self._shuffled()[0])
             orders = orders // rows * math.gcd(rows, partitions)
         return orders << self._coins()
 
@@ -341,12 +345,6 @@ def _short_weights(rows: Sequence[Sequence[int]], request: Request) -> list[list
     if not request.exact:
         weights = min(weights, lowest_terms(list(map(rounded, weights))), key=sum)
     return [weights[place : place + 2] for place in range(0, len(weights), 2)]
-
-
-def _multinomial(sizes: list[int]) -> int:
-    """`counting.multinomial`, but quick for long numbers."""
-    total, *parts = (fmpz.fac_ui(fmpz(size)) for size in (sum(sizes), *sizes))
-    return int(total // math.prod(parts, start=fmpz(1)))
 
 
 def _orders_of_equals(folds: FoldSizes) -> int:
