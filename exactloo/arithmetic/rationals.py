@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import fmpq, fmpz
 
+from exactloo.arithmetic.polynomials import in_flint
 from exactloo.base.column import Array, integers
 
 
@@ -35,14 +36,14 @@ class Rationals(NamedTuple):
         return np.zeros(shape, object)
 
     def constants(self, values: Sequence[Fraction]) -> Array:
-        return np.fromiter(map(_rational, values), object)
+        return np.fromiter(map(in_flint, values), object)
 
     def powers(self, bases: Sequence[Fraction], length: int) -> Array:
-        rows = ([base] * (length - 1) for base in map(_rational, bases))
+        rows = ([base] * (length - 1) for base in map(in_flint, bases))
         return _products(rows, length)
 
     def poisson(self, means: Sequence[Fraction], length: int) -> Array:
-        rows = ([mean / n for n in range(1, length)] for mean in map(_rational, means))
+        rows = ([mean / n for n in range(1, length)] for mean in map(in_flint, means))
         return _products(rows, length)
 
     def scale(
@@ -52,7 +53,7 @@ class Rationals(NamedTuple):
         factors += [
             fmpq(total**total, fmpz.fac_ui(total)) for total in map(fmpz, totals)
         ]
-        return np.array([math.prod(factors, start=_rational(share))], object)
+        return np.array([math.prod(factors, start=in_flint(share))], object)
 
     def joined(self, arrays: Sequence[Array]) -> Array:
         return np.concatenate(arrays)
@@ -74,10 +75,6 @@ def over_one_denominator(values: Array) -> tuple[Array, int]:
         common = common.lcm(value.q)
     numerators = integers(int(value.p * (common // value.q)) for value in values)
     return numerators, int(common)
-
-
-def _rational(value: Fraction) -> fmpq:
-    return fmpq(value.numerator, value.denominator)
 
 
 def _products(rows: Iterable[list[fmpq]], length: int) -> Array:

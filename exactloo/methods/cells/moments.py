@@ -36,6 +36,7 @@ import numpy as np
 from flint import arb, arb_poly, fmpq, fmpq_poly, fmpz
 
 from exactloo.arithmetic import random_walk
+from exactloo.arithmetic.polynomials import in_flint
 from exactloo.arithmetic.random_walk import RandomWalk, ball_masses, exact_weights
 from exactloo.base.column import Array
 from exactloo.base.counting import compositions, power
@@ -56,7 +57,7 @@ from exactloo.methods.cells.votes import (
     require_votes,
     sort_rows,
     ties_of,
-    winners,
+    winning,
 )
 from exactloo.methods.shared.events import (
     EVENT_SCOPE,
@@ -180,16 +181,12 @@ class VoteTables:
         """
         labels = len(own[0])
         tagged = [votes.count(y) for y in range(labels)]
-        behind = np.array(common)[:, None] + np.array(own) - tagged
-        is_trailing = behind > behind.min(2, keepdims=True)
-        trailing = is_trailing.reshape(-1, labels).astype(np.int8)
-        order, starts = sort_rows(trailing)
-        misses = np.full(trailing.shape, self.number(self.coin), object)
-        for rows in np.split(order, starts[1:-1]):
-            picked = winners(trailing[rows[0]].tolist(), self.ties)
-            not_picked = self.coin - self.coin // len(picked)
-            misses[rows[:, None], picked] = self.number(not_picked)
-        return misses.reshape(behind.shape).swapaxes(1, 2)
+        picked = winning(tagged - np.array(common)[:, None] - own, self.ties)
+        # `[n]`: the odds of one of n winners, or at n = 0 those of any other label.
+        odds = [0, *(self.coin // n for n in range(1, labels + 1))]
+        misses = np.array([self.number(self.coin - each) for each in odds], object)
+        tied = picked * picked.sum(2, keepdims=True)
+        return np.swapaxes(misses[tied], 1, 2)
 
 
 class PointLaw(ABC):
@@ -595,7 +592,7 @@ class CellMoments(VoteMoments):
             total = arb(0) if bits else fmpq()
             for event, coefficient in expansion.items():
                 chance = chances[event] if event else 1
-                total += chance * fmpq(*coefficient.as_integer_ratio())
+                total += chance * in_flint(coefficient)
             raw[factors] = total
         return raw
 

@@ -17,8 +17,8 @@ import numpy as np
 from flint import arb, fmpq
 
 from exactloo.arithmetic.balls import precision
+from exactloo.arithmetic.polynomials import from_flint, in_flint
 from exactloo.base.column import Array
-from exactloo.base.exact import reduced
 from exactloo.methods.cells.votes import blocks_of
 from exactloo.methods.shared.polynomials import (
     coefficients_of,
@@ -152,7 +152,7 @@ class VoteMoments(Method[DirectMoments]):
             true = statistics.index(TRUE_ERROR)
             covariances[true] = covariances[:, true] = arb(0) if bits else fmpq(0)
         coefficients = coefficients_of(self.request, self._fixed())
-        constants, slopes, squares = map(_as_flint, coefficients)
+        constants, slopes, squares = map(np.frompyfunc(in_flint, 1, 1), coefficients)
         means = means + self._offsets()
         mean_squares = covariances.diagonal() + means * means
         means = constants + slopes @ means + squares @ mean_squares
@@ -163,11 +163,6 @@ class VoteMoments(Method[DirectMoments]):
         rows = [list(map(_fraction, row)) for row in covariances]
         known = without_spread(self.request, rows)
         return DirectMoments(list(map(_fraction, means)), known)
-
-
-def _as_flint(fractions: Array) -> Array:
-    convert = np.frompyfunc(lambda value: fmpq(*value.as_integer_ratio()), 1, 1)
-    return np.asarray(convert(fractions))
 
 
 def _is_sure(ball: Any) -> bool:
@@ -181,4 +176,4 @@ def _fraction(value: Any) -> Fraction:
         if value.contains(0):
             return Fraction(0)
         value = value.mid().fmpq()
-    return reduced(int(value.p), int(value.q))
+    return from_flint(value)
