@@ -1,3 +1,4 @@
+import math
 import random
 from fractions import Fraction
 
@@ -5,7 +6,9 @@ import numpy as np
 import pytest
 
 from exactloo.arithmetic.floats import Floats
-from exactloo.arithmetic.residues import Residues, exact_numerators
+from exactloo.arithmetic.forms import Form
+from exactloo.arithmetic.residues import Residues, exact_numerators, primes_for, rebuilt
+from exactloo.base.column import integers
 from exactloo.jit.compiling import native
 
 
@@ -43,6 +46,28 @@ def test_remaindering_many_rows(bits, rows):
         return np.arange(rows), np.array(columns, np.uint64).T
 
     assert exact_numerators(residues, denominator)[1].tolist() == numerators.tolist()
+
+
+@pytest.mark.parametrize("order", [1, 6, 11])
+@pytest.mark.parametrize("slack", [1, Fraction(3, 2), 2, 4])
+@pytest.mark.parametrize("count", [1, 3, 9])
+def test_primes_with_roots_of_unity_are_enough(count, slack, order):
+    """The denominator is just under the product of some primes, or a multiple of one."""
+    first = primes_for(2**300, order)[:count]
+    for denominator in math.prod(first) // slack - 1, first[-1]:
+        primes = primes_for(denominator, order)
+        numerators = [denominator, denominator - 1, 1, 0]
+        rows = [[n * pow(denominator, -1, p) % p for p in primes] for n in numerators]
+        found = rebuilt(np.array(rows, np.uint64), primes, denominator)
+        assert found.tolist() == numerators
+
+
+@pytest.mark.parametrize("size", [1, 2**20 - 1, 2**200 - 1])
+def test_bernstein_coefficients_fill_their_bits_at_any_scale(size):
+    exact = [size, Fraction(-size, 2), 1]
+    coefficients, unit = Form(2, 2, integers([size, -size, 1]), 1).bernstein(61)
+    assert coefficients.tolist() == [math.ceil(each / unit) for each in exact]
+    assert 2**59 <= coefficients[0] <= 2**61
 
 
 def sum_of_products(arithmetic, values, sums, times):

@@ -186,6 +186,13 @@ class TestSmall:
         expected = xl.distribution(*arguments, cv=ms.KFold(5), method="counts")
         assert_same(cells(*arguments, cv=ms.KFold(5)), expected)
 
+    def test_tied_labels_that_cost_the_same(self):
+        """Holding out one of (2, 1, 1) is a mistake with the chance 2/3."""
+        arguments = xl.Problem.from_weights([[3, 1, 2]] * 2), xl.Histogram("random"), 4
+        options = {"scoring": BALANCED, "class_sizes": (2, 1, 1)}
+        expected = xl.distribution(*arguments, **options, method="counts")
+        assert_same(cells(*arguments, **options), expected)
+
     def test_a_huge_loss_of_a_label_that_never_occurs(self):
         problem = xl.Problem.from_weights([[1, 2], [3, 1]])
         arguments = problem, xl.Histogram(), 3

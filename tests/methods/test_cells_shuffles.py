@@ -108,6 +108,14 @@ def test_pooled_recalls(of, scoring):
     assert_same_moments(direct(*arguments, scoring=scoring), expected)
 
 
+def test_equal_points_have_coins_of_their_own():
+    """Each of three ties costs 1 or 5, which has the variance 4."""
+    sample = xl.Sample([[1, 1]] * 3)
+    costs = [[0, 1], [5, 0]]
+    found = direct(sample, xl.Histogram("random"), None, "train", scoring=costs)
+    assert found.var() * sample.m**2 == 3 * 4
+
+
 @pytest.mark.parametrize("sizes", [None, (3, 2)])
 @pytest.mark.parametrize("of", [*VARIANCES, "kfold_2_var-true", "kfold_2_risk"])
 def test_the_mean_of_a_variance_on_a_problem(of, sizes):

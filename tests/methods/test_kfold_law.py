@@ -111,6 +111,12 @@ def test_floats_keep_their_digits_in_the_far_tails():
     assert plans[1].seconds < plans[0].seconds
 
 
+def test_floats_that_have_lost_digits_are_dropped(as_python):
+    """One mistake needs a rare label, whose chance would be a subnormal float."""
+    problem = xl.Problem.from_weights([[2**1070, 1]])
+    assert cells(problem, xl.Majority(), 2, 4, exact=False).pmf == {0: 1}
+
+
 def test_a_tail_with_a_formula():
     """Two folds err on every row only if each has one label of each point."""
     law = cells(xl.Sample([[20, 20], [15, 15]]), HISTOGRAM, 2)
