@@ -32,8 +32,7 @@ from exactloo.base.exact import reduced
 
 def count_vectors(size: int, cells: int) -> Array:
     """`[cell, vector]`: all count vectors of this size, in order."""
-    ascending = all_compositions(size, cells, np.int32)
-    return np.array([counts[::-1] for counts in ascending])
+    return all_compositions(size, cells, np.int32)[:, ::-1].copy()
 
 
 def ranks_of(vectors: Array, size: int) -> Array:

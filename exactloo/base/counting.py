@@ -38,22 +38,29 @@ def compositions(total: int, parts: int) -> int:
     return choose(total + parts - 1, parts - 1)
 
 
-def all_compositions(total: int, parts: int, dtype: DTypeLike) -> list[Array]:
-    """`[part][rank]`: every split of the total into parts, in lexicographic order.
+def all_compositions(total: int, parts: int, dtype: DTypeLike) -> Array:
+    """`[part, rank]`: every split of the total into parts, in lexicographic order.
 
-    >>> np.transpose(all_compositions(2, 2, np.uint8)).tolist()
-    [[0, 2], [1, 1], [2, 0]]
+    >>> all_compositions(2, 3, np.uint8).T.tolist()
+    [[0, 0, 2], [0, 1, 1], [0, 2, 0], [1, 0, 1], [1, 1, 0], [2, 0, 0]]
     """
-    columns: list[Array] = []
-    left = np.array([total], np.int32)
-    for _ in range(parts - 1):
-        choices = left + 1
-        firsts = np.cumsum(choices, dtype=np.int32) - choices
-        taken = np.arange(choices.sum(), dtype=np.int32) - firsts.repeat(choices)
-        columns = [column.repeat(choices) for column in columns]
-        columns.append(taken.astype(dtype))
-        left = left.repeat(choices) - taken
-    return [*columns, left.astype(dtype)]
+    if parts == 1:
+        return np.array([[total]], dtype)
+    firsts = np.arange(total + 1, dtype=dtype)
+    table = np.array([firsts, firsts[::-1]])
+    for length in range(3, parts + 1):
+        shorter = table
+        table = np.empty((length, compositions(total, length)), dtype)
+        start = 0
+        for first in range(total + 1):
+            # The last of the shorter splits have `first` to spare in their front.
+            count = compositions(total - first, length - 1)
+            run = table[:, start : start + count]
+            run[0] = first
+            run[1:] = shorter[:, -count:]
+            run[1] -= first
+            start += count
+    return table
 
 
 def multinomial(sizes: Sequence[int]) -> int:

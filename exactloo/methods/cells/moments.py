@@ -184,9 +184,9 @@ class VoteTables:
         picked = winning(tagged - np.array(common)[:, None] - own, self.ties)
         # `[n]`: the odds of one of n winners, or at n = 0 those of any other label.
         odds = [0, *(self.coin // n for n in range(1, labels + 1))]
-        misses = np.array([self.number(self.coin - each) for each in odds], object)
-        tied = picked * picked.sum(2, keepdims=True)
-        return np.swapaxes(misses[tied], 1, 2)
+        numbers = np.array([self.number(self.coin - each) for each in odds], object)
+        misses: Array = numbers[picked * picked.sum(2, keepdims=True)]
+        return misses.swapaxes(1, 2)
 
 
 class PointLaw(ABC):

@@ -152,7 +152,7 @@ class VoteMoments(Method[DirectMoments]):
             true = statistics.index(TRUE_ERROR)
             covariances[true] = covariances[:, true] = arb(0) if bits else fmpq(0)
         coefficients = coefficients_of(self.request, self._fixed())
-        constants, slopes, squares = map(np.frompyfunc(in_flint, 1, 1), coefficients)
+        constants, slopes, squares = map(np.vectorize(in_flint, "O"), coefficients)
         means = means + self._offsets()
         mean_squares = covariances.diagonal() + means * means
         means = constants + slopes @ means + squares @ mean_squares
