@@ -1,10 +1,19 @@
-"""Counts for estimating a job's size, capped so that a huge job is refused at once."""
+"""Counting. Counts that size a job are capped, so that a huge job is refused at once.
+
+Below its cap a count is exact, unless it is called rough.
+"""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Final
+
+import numpy as np
+from flint import fmpz
+from numpy.typing import DTypeLike
+
+from exactloo.base.column import Array
 
 _MOST_DIGITS: Final = 1000
 
@@ -29,9 +38,38 @@ def compositions(total: int, parts: int) -> int:
     return choose(total + parts - 1, parts - 1)
 
 
+def all_compositions(total: int, parts: int, dtype: DTypeLike) -> Array:
+    """`[part, rank]`: every split of the total into parts, in lexicographic order.
+
+    >>> all_compositions(2, 3, np.uint8).T.tolist()
+    [[0, 0, 2], [0, 1, 1], [0, 2, 0], [1, 0, 1], [1, 1, 0], [2, 0, 0]]
+    """
+    if parts == 1:
+        return np.array([[total]], dtype)
+    firsts = np.arange(total + 1, dtype=dtype)
+    table = np.array([firsts, firsts[::-1]])
+    for length in range(3, parts + 1):
+        shorter = table
+        table = np.empty((length, compositions(total, length)), dtype)
+        start = 0
+        for first in range(total + 1):
+            # The last of the shorter splits have `first` to spare in their front.
+            count = compositions(total - first, length - 1)
+            run = table[:, start : start + count]
+            run[0] = first
+            run[1:] = shorter[:, -count:]
+            run[1] -= first
+            start += count
+    return table
+
+
 def multinomial(sizes: Sequence[int]) -> int:
-    """In how many orders groups of these sizes can come, however large that is."""
-    return math.prod(map(math.comb, accumulate(sizes), sizes))
+    """In how many orders groups of these sizes can come, however large that is.
+
+    >>> multinomial([10**9, 1, 1])
+    1000000003000000002
+    """
+    return int(math.prod(map(fmpz.bin_uiui, accumulate(sizes), sizes)))
 
 
 def power(base: int, exponent: int) -> int:

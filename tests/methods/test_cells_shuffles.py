@@ -89,12 +89,31 @@ def test_moments_equal_those_of_the_brute_force(ties):
     assert found.mean("kfold_2_var") == sum(p * var for (_, var), p in law.items())
 
 
+@pytest.mark.parametrize("ties", TIES)
+def test_more_labels_than_numpy_has_axes(ties):
+    """Random ties among 70 labels also need a coin of over 64 bits."""
+    counts = np.zeros((2, 70), int)
+    counts[0, [0, 40, 69]] = 2, 1, 1
+    counts[1, 40] = 1
+    arguments = xl.Sample(counts), xl.Histogram(ties), None, "holdout_2"
+    expected = xl.moments(*arguments, method="counts")
+    assert_same_moments(direct(*arguments), expected)
+
+
 @pytest.mark.parametrize("scoring", ["balanced_accuracy", "recall"])
 @pytest.mark.parametrize("of", [("kfold_3", "loo", "train"), ("stratified_2",)])
 def test_pooled_recalls(of, scoring):
     arguments = xl.Sample([[2, 1], [1, 3]]), xl.Histogram("random"), None, of
     expected = xl.moments(*arguments, scoring=scoring, method="counts")
     assert_same_moments(direct(*arguments, scoring=scoring), expected)
+
+
+def test_equal_points_have_coins_of_their_own():
+    """Each of three ties costs 1 or 5, which has the variance 4."""
+    sample = xl.Sample([[1, 1]] * 3)
+    costs = [[0, 1], [5, 0]]
+    found = direct(sample, xl.Histogram("random"), None, "train", scoring=costs)
+    assert found.var() * sample.m**2 == 3 * 4
 
 
 @pytest.mark.parametrize("sizes", [None, (3, 2)])

@@ -111,6 +111,12 @@ def test_floats_keep_their_digits_in_the_far_tails():
     assert plans[1].seconds < plans[0].seconds
 
 
+def test_floats_that_have_lost_digits_are_dropped(as_python):
+    """One mistake needs a rare label, whose chance would be a subnormal float."""
+    problem = xl.Problem.from_weights([[2**1070, 1]])
+    assert cells(problem, xl.Majority(), 2, 4, exact=False).pmf == {0: 1}
+
+
 def test_a_tail_with_a_formula():
     """Two folds err on every row only if each has one label of each point."""
     law = cells(xl.Sample([[20, 20], [15, 15]]), HISTOGRAM, 2)
@@ -185,6 +191,17 @@ def test_it_refuses_the_rest(changes, reason):
 def test_a_job_that_is_too_large_is_refused(source, m, k):
     with pytest.raises(xl.TooLarge):
         cells(source, HISTOGRAM, k, m)
+
+
+@pytest.mark.parametrize("k", [10, 10**9])
+def test_class_sizes_on_either_side_of_a_machine_word(k):
+    def law(size):
+        sizes = size, 9 * size
+        return cells(xl.Problem.coin(), xl.Majority(), k, 10 * size, class_sizes=sizes)
+
+    assert law(10**17).pmf == {Fraction(1, 10): 1}
+    with pytest.raises(xl.TooLarge):
+        law(10**18)
 
 
 @pytest.mark.parametrize("learner", [HISTOGRAM, xl.Majority("random")], ids=repr)
