@@ -1,5 +1,6 @@
 """One pass of the `counts` method on a GPU. The host lists each launch's blocks."""
 
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Final, NoReturn
 
@@ -12,6 +13,7 @@ from exactloo.jit import cuda as toolkit
 from exactloo.methods.blocks.job import visit_as_python
 from exactloo.methods.blocks.slabs import Slab, Slabs, SlabSize, Weights
 from exactloo.methods.blocks.split import Split, splits_of
+from exactloo.methods.counts import Counts
 from exactloo.methods.cuda.kernel import (
     FINISHED,
     DeviceTables,
@@ -20,10 +22,10 @@ from exactloo.methods.cuda.kernel import (
     digits_of,
     kernel_for,
 )
-from exactloo.methods.cuda.method import CudaCounts
 from exactloo.methods.shared.accumulator import Full, Totals
 from exactloo.methods.shared.enumeration import Pass
 from exactloo.methods.shared.visitors import Fitter, RuleFitter, ScoreFitter, by_point
+from exactloo.model.learners.learner import Rule
 from exactloo.model.request import Request
 from exactloo.model.schemes import LeaveOneOut
 
@@ -51,20 +53,20 @@ def _split_for(request: Request) -> Split:
     return min([shortest, *fitting], key=lambda each: each.head_count + each.tail_count)
 
 
+def chunk_count(vectors: int, nanoseconds: int) -> int:
+    """For a pass over this many count vectors, which takes one CPU core this long."""
+    by_time = -(-nanoseconds // CHUNK_NANOSECONDS)
+    by_size = -(-vectors // _MOST_VECTORS)
+    return min(max(by_time, by_size), vectors)
+
+
+@dataclass
 class Launches(Pass):
     """A `Pass` whose chunks run on the GPU, and return what the CPU's chunks do."""
 
-    method: CudaCounts
-
-    @classmethod
-    def of(
-        cls, method: Any, nanoseconds: int, compiled: bool, primes: tuple[int, ...]
-    ) -> Pass:
-        (vectors,) = method.rank_counts()
-        by_time = -(-nanoseconds // CHUNK_NANOSECONDS)
-        by_size = -(-vectors // _MOST_VECTORS)
-        chunks = max(by_time, by_size)
-        return cls(method, min(chunks, vectors), compiled, primes)
+    method: Counts
+    rule: Rule = field(kw_only=True)
+    """The learner's rule, as the GPU can call it."""
 
     def build_tables(self) -> None:
         _ = self._weights
@@ -129,7 +131,7 @@ class Launches(Pass):
         if scores:
             fitter = ScoreFitter.of(scores, by_point(scores))
         else:
-            fitter = RuleFitter(method.native_rule)
+            fitter = RuleFitter(self.rule)
         shape = KernelShape(
             *request.domain.shape,
             cells=tuple((cell.point, cell.label) for cell in split.cells),

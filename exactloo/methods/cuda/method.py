@@ -106,9 +106,10 @@ class CudaCounts(Counts):
     def make_pass(
         self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()
     ) -> Pass:
-        from exactloo.methods.cuda.launches import Launches
+        from exactloo.methods.cuda.launches import Launches, chunk_count
 
+        chunks = chunk_count(self.ranks, nanoseconds)
         # The pass is marked as not compiled, so that the runtime runs its launches one
         # at a time in the caller's thread. That thread has the GPU's context, and gets
         # Ctrl-C.
-        return Launches.of(self, nanoseconds, False, primes)
+        return Launches(self, chunks, False, primes, rule=self.native_rule)
