@@ -334,8 +334,9 @@ class Resampling(Enumeration):
 
     name = "resampling"
     kernel = enumerate_resamples
-    scope = Sequences.scope.adding(Bootstrap)
-    """The fits of any other scheme are made where the samples are enumerated."""
+    scope = Sequences.scope.adding(Bootstrap)._replace(any_sampling=True)
+    """The sampling, and the fits of any other scheme, concern only the method that
+    enumerates the samples."""
 
     def __init__(
         self,
