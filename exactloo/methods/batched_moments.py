@@ -11,15 +11,14 @@ are added in pairs, which makes few of the additions long.
 """
 
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from itertools import combinations
 from typing import ClassVar, Final
 
 import numpy as np
 from flint import fmpq
 
+from exactloo.arithmetic.polynomials import from_flint
 from exactloo.base.column import Array, Column
-from exactloo.base.exact import reduced
 from exactloo.jit.first_use import Compilation
 from exactloo.methods.bootstrap import has_b632plus, resample_bits, value_bits
 from exactloo.methods.shared.method import CANCELLATION
@@ -93,8 +92,8 @@ class BatchedMoments(Method[DirectMoments]):
         means = totals[0]
         covariances = totals[1:] - np.outer(means, means)
         return DirectMoments(
-            list(map(_fraction, means)),
-            [list(map(_fraction, row)) for row in covariances],
+            list(map(from_flint, means)),
+            [list(map(from_flint, row)) for row in covariances],
             "" if law.exact else next(self._doubts(means, covariances), ""),
         )
 
@@ -140,7 +139,3 @@ def _added_in_pairs(terms: Sequence[Array]) -> Array:
         return terms[0]
     half = len(terms) // 2
     return np.asarray(_added_in_pairs(terms[:half]) + _added_in_pairs(terms[half:]))
-
-
-def _fraction(value: fmpq) -> Fraction:
-    return reduced(int(value.p), int(value.q))

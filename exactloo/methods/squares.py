@@ -19,7 +19,7 @@ import numpy as np
 
 from exactloo.arithmetic.floats import LEAST
 from exactloo.base.column import Array, Column, integers
-from exactloo.base.counting import multinomial
+from exactloo.base.counting import multinomial, power
 from exactloo.base.exact import reduced
 from exactloo.methods.counts import vector_at
 from exactloo.methods.sequences import orders_of, sample_at, samples_of
@@ -27,7 +27,8 @@ from exactloo.methods.shared.method import WORD, check_ranks
 from exactloo.methods.shared.sizes import denominator_bits
 from exactloo.methods.shared.strata import Part, parts_of, vectors_of
 from exactloo.model.problem import Cell
-from exactloo.model.samplings import Stratum
+from exactloo.model.request import Request
+from exactloo.model.samplings import Permuted, Stratum
 from exactloo.model.schemes import Change, LeaveOneOut
 from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
 from exactloo.model.statistics import (
@@ -37,7 +38,7 @@ from exactloo.model.statistics import (
     TRUE_ERROR_OF_G,
     Statistic,
 )
-from exactloo.runtime.method import Method, Rows
+from exactloo.runtime.method import Method, Recipe, Refusal, Rows
 from exactloo.runtime.prices import Work
 from exactloo.runtime.runner import Runner, chunks_for
 
@@ -67,6 +68,20 @@ class _SquaredLoss(Method[Rows]):
     """What the two methods share. A subclass numbers and weighs the samples."""
 
     scope = Scope({LeaveOneOut, Change}, ON_A_PROBLEM_OR_SAMPLE)
+
+    def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
+        super().__init__(request, recipe)
+        sampling = request.sampling
+        if isinstance(sampling, Permuted):
+            # Each label goes to every point in turn. Real targets make as many labels
+            # as rows, and then even costing takes seconds.
+            points = sum(map(bool, sampling.point_sizes))
+            labels = sum(map(bool, sampling.label_sizes))
+            if power(points, labels) >= WORD:
+                raise Refusal(
+                    "it would take centuries, since the rows and targets have too many "
+                    "permutations"
+                )
 
     @abstractmethod
     def ranks(self) -> int:

@@ -7,11 +7,10 @@ functions are rough, and serve cost estimates.
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate
 
 from flint import fmpz
 
-from exactloo.base.counting import compositions, power
+from exactloo.base.counting import compositions, multinomial, power
 from exactloo.model.request import Request
 from exactloo.model.samplings import Given, OnRows, OnSample, PermutedInGroups
 from exactloo.model.schemes import Change, LeavePOut
@@ -28,8 +27,7 @@ def denominator_of(request: Request) -> int:
     for base, exponent in _drawn_factors(request):
         denominator *= fmpz(base) ** int(exponent)
     for sizes in _shuffled(request):
-        for total, size in zip(accumulate(sizes), sizes, strict=True):
-            denominator *= fmpz.bin_uiui(total, size)
+        denominator *= multinomial(sizes)
     return int(denominator)
 
 
