@@ -15,6 +15,7 @@ from sklearn.model_selection import (
     KFold,
     LeavePOut,
     PredefinedSplit,
+    RepeatedStratifiedKFold,
     StratifiedKFold,
     cross_val_score,
 )
@@ -290,3 +291,16 @@ def test_folds_that_agree_are_still_dealt_if_they_toss_or_differ_in_worth(
     learner, twin = LEARNERS[learner](*problem.shape)
     result = xl.distribution(problem, learner, m, (name,), method="counts")
     assert_same(result, naive.distribution(problem.joint, twin, m, (name,)))
+
+
+def test_a_splitters_small_folds_have_few_scores(as_python):
+    """Were each fold taken to be as large as the sample, this would be refused."""
+    sample = xl.Sample.from_data([0, 0, 1, 1, 1, 2, 0], [0, 1, 1, 0, 1, 0, 0])
+    found = xl.distribution(
+        sample.permuted(),
+        xl.Histogram("random"),
+        of=("split", "split_mean", "split_var"),
+        cv=RepeatedStratifiedKFold(n_splits=3, n_repeats=2, random_state=0),
+        scoring="balanced_accuracy",
+    )
+    assert 100 < len(found.pmf) < 1000

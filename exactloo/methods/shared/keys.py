@@ -334,12 +334,16 @@ class Keys:
         if not statistics[0].is_of_folds:
             return min(size, compositions(max(sizes), len(statistics) + 1))
         estimator = request.estimator(examples)
-        largest_fold = max(estimator.fold_sizes(request.m))
-        values = power(largest_fold + 1, 1 if request.score.is_linear else 2)
+        folds = estimator.fit_count(request.m)
+        # A splitter's `fold_sizes` are all that it might give, up to m.
+        usual_fold = -(-estimator.test_count(request.m) // folds)
+        values = usual_fold + 1
+        if not request.score.is_linear:  # Two counts, which share the fold.
+            values = compositions(usual_fold, 3)
         if Term.RISK in terms:
             values *= min(candidates, size)
         # The key depends on the folds' values, and not on their order.
-        multisets = compositions(estimator.fit_count(request.m), values)
+        multisets = compositions(folds, values)
         return min(size, multisets * len(statistics))
 
     # The digits.
