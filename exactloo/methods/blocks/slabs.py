@@ -131,11 +131,11 @@ class Slabs:
 def weigh(
     counts: Array, first_cell: int, poisson: Masses, scale: Masses, masses: Masses
 ) -> None:
-    """masses[i] = scale * prod_c poisson[first_cell + c, counts[i, c]]."""
-    for i in range(len(counts)):
+    """masses[i] = scale * prod_c poisson[first_cell + c, counts[c, i]]."""
+    for i in range(counts.shape[1]):
         mass = scale[0]
-        for cell in range(counts.shape[1]):
-            mass = mass * poisson[first_cell + cell, int(counts[i, cell])]
+        for cell in range(len(counts)):
+            mass = mass * poisson[first_cell + cell, int(counts[cell, i])]
         masses[i] = mass
 
 
@@ -148,15 +148,15 @@ class Weights:
         self._poisson = split.poisson(arithmetic)
         self._scale = split.scale(arithmetic)
         one = arithmetic.constants([Fraction(1)])
-        tails = np.ascontiguousarray(slabs.tails.counts.T)
-        self.of_tails = self._weighed(tails, split.head, one)
+        self.of_tails = self._weighed(slabs.tails.counts, split.head, one)
 
     def of_heads(self, slab: Slab) -> Masses:
         """`[block]`. The scale is included."""
-        return self._weighed(slab.heads, 0, self._scale)
+        return self._weighed(slab.heads.T, 0, self._scale)
 
     def _weighed(self, counts: Array, first_cell: int, scale: Masses) -> Masses:
-        masses = self.arithmetic.empty(len(counts))
+        counts = np.ascontiguousarray(counts)  # Another layout would be compiled anew.
+        masses = self.arithmetic.empty(counts.shape[1])
         arguments: tuple[Any, ...] = counts, first_cell, self._poisson, scale, masses
         native(weigh, arguments)(*arguments)
         return masses

@@ -21,6 +21,7 @@ from exactloo.arithmetic.interface import Arithmetic, Masses
 from exactloo.base.column import Array
 from exactloo.base.counting import compositions, power
 from exactloo.methods.counts import vector_at
+from exactloo.methods.shared.permuted import rows_of
 from exactloo.methods.shared.strata import parts_of, vectors_of
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
@@ -127,14 +128,15 @@ class Split:
 
     def listed_tails(self) -> Tails:
         counts = _all_vectors(self.tail_strata, self.entry_type)[-self.tail :]
-        needed = np.full(counts.shape[1], self.target)
+        needed = np.full(counts.shape[1], self.target, np.int32)
         for row, cell in zip(counts, self.cells[self.head :], strict=True):
-            needed -= np.int64(self.code_of(cell)) * row
+            needed -= np.int32(self.code_of(cell)) * row
         if (needed[1:] < needed[:-1]).any():
             order = np.argsort(needed, kind="stable")
             counts = counts[:, order]
             needed = needed[order]
-        return Tails(counts, np.searchsorted(needed, np.arange(self.code_count + 1)))
+        codes = np.arange(self.code_count + 1, dtype=np.int32)
+        return Tails(counts, np.searchsorted(needed, codes))
 
     def poisson(self, arithmetic: Arithmetic) -> Masses:
         """`[cell, count]`: the Poisson term of that count."""
@@ -158,14 +160,7 @@ class PermutedSplit(Split):
 
     @classmethod
     def strata_of(cls, request: Request) -> list[Stratum]:
-        by_label = request.sampling.strata()
-        return [
-            Stratum(
-                [Cell(x, each.cells[0].label, each.size) for each in by_label], size
-            )
-            for x, size in enumerate(request.sampling.point_sizes)
-            if size
-        ]
+        return rows_of(request.sampling)
 
     @classmethod
     def tail_sizes(cls, strata: list[Stratum]) -> Sequence[int]:
@@ -224,18 +219,25 @@ def _all_vectors(strata: Sequence[Stratum], dtype: np.dtype) -> Array:
     return vectors.reshape(cells, math.prod(shape))
 
 
-def _all_compositions(total: int, parts: int, dtype: np.dtype) -> list[Array]:
-    """`[part][rank]`: every split of the total into parts, in lexicographic order."""
-    columns: list[Array] = []
-    left = np.array([total], np.int32)
-    for _ in range(parts - 1):
-        choices = left + 1
-        firsts = np.cumsum(choices, dtype=np.int32) - choices
-        taken = np.arange(choices.sum(), dtype=np.int32) - firsts.repeat(choices)
-        columns = [column.repeat(choices) for column in columns]
-        columns.append(taken.astype(dtype))
-        left = left.repeat(choices) - taken
-    return [*columns, left.astype(dtype)]
+def _all_compositions(total: int, parts: int, dtype: np.dtype) -> Array:
+    """`[part, rank]`: every split of the total into parts, in lexicographic order."""
+    if parts == 1:
+        return np.array([[total]], dtype)
+    if parts == 2:
+        firsts = np.arange(total + 1, dtype=dtype)
+        return np.array([firsts, firsts[::-1]])
+    shorter = _all_compositions(total, parts - 1, dtype)
+    table = np.empty((parts, compositions(total, parts)), dtype)
+    start = 0
+    for first in range(total + 1):
+        # The last of the shorter splits have at least `first` to spare in their front.
+        count = compositions(total - first, parts - 1)
+        run = table[:, start : start + count]
+        run[0] = first
+        run[1:] = shorter[:, -count:]
+        run[1] -= first
+        start += count
+    return table
 
 
 def _rank_of(vector: Sequence[int], lengths: Sequence[int]) -> int:

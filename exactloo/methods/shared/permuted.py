@@ -28,7 +28,7 @@ from exactloo.methods.shared.strata import vectors_of
 from exactloo.methods.shared.visitors import LooVisitor, Visitor
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
-from exactloo.model.samplings import Stratum
+from exactloo.model.samplings import Sampling, Stratum
 from exactloo.runtime.method import Refusal
 
 MOST_REPLAYED: Final = 2**24
@@ -36,6 +36,16 @@ MOST_REPLAYED: Final = 2**24
 
 _MOST_DIGITS: Final = 200
 """Of a factor that conditions on fixed sums. A float has room for 308."""
+
+
+def rows_of(sampling: Sampling) -> list[Stratum]:
+    """A stratum for each point with examples. A cell's weight is its class's size."""
+    columns = sampling.strata()
+    return [
+        Stratum([Cell(x, each.cells[0].label, each.size) for each in columns], size)
+        for x, size in enumerate(sampling.point_sizes)
+        if size
+    ]
 
 
 def check_float_range(request: Request, sums: Iterable[int]) -> None:
@@ -117,11 +127,7 @@ class PermutedTables:
     def __init__(self, request: Request) -> None:
         self.labels = len(request.domain.labels)
         columns = request.sampling.strata()
-        rows = [
-            Stratum([Cell(x, each.cells[0].label, each.size) for each in columns], size)
-            for x, size in enumerate(request.sampling.point_sizes)
-            if size
-        ]
+        rows = rows_of(request.sampling)
         by_rows = sorted(rows, key=lambda stratum: stratum.size)
         by_columns = sorted(columns, key=lambda stratum: stratum.size)
         if vectors_of(by_rows[:-1]) <= vectors_of(by_columns[:-1]):
