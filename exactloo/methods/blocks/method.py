@@ -18,6 +18,7 @@ from exactloo.model.schemes import LeaveOneOut
 from exactloo.runtime import prices
 from exactloo.runtime.method import Recipe
 from exactloo.runtime.prices import Work, as_machine_code, as_python
+from exactloo.runtime.runner import chunks_for
 
 _SCHEMES: Final = None, LeaveOneOut
 _SAMPLINGS: Final = Independent, FixedClasses, Permuted
@@ -41,6 +42,9 @@ _UNCACHED_KEYS: Final = 2**22
 
 _NEEDLESS_KEYS: Final = 16
 """Those found beyond the end of an average block; see `jit.block_loop.OVERRUN`."""
+
+_MERGING: Final = 32
+"""Collecting one sum of a chunk, and merging it, in units of `prices.FRESH_NUMBER`."""
 
 
 class Layout(NamedTuple):
@@ -183,7 +187,19 @@ class BlockCounts(Counts):
         return as_machine_code(self._work_in(layout), self.request.exact).nanoseconds
 
     def work(self) -> Work:
-        return self._work_in(self.blocks) if self.blocks else self._work_by_lines
+        if not self.blocks:
+            return self._work_by_lines
+        work = self._work_in(self.blocks)
+        # The more keys may occur, the smaller is the share of them that do.
+        sums = min(work.keys, math.isqrt(work.keys * MOST_BUFFERED))
+        merged = chunks_for(self._job_nanoseconds) * sums * _MERGING
+        return work._replace(units={**work.units, prices.FRESH_NUMBER: merged})
+
+    @property
+    def _job_nanoseconds(self) -> int:
+        """Without the merging of its chunks, which more chunks would only lengthen."""
+        assert self.blocks
+        return self._nanoseconds_in(self.blocks) // self._jobs
 
     def recipe(self) -> Recipe:
         if not self.blocks:
@@ -199,10 +215,15 @@ class BlockCounts(Counts):
     def passes_together(self) -> int:
         return self.blocks.together if self.blocks else 1
 
+    @property
+    def _jobs(self) -> int:
+        return -(-self._passes // self.passes_together)
+
     def prepare(self, seconds: float) -> int:
         nanoseconds = super().prepare(seconds)
-        jobs = -(-self._passes // self.passes_together)
-        return nanoseconds + jobs * self._unvectorised_nanoseconds()
+        if self.blocks and not self._unvectorised_nanoseconds():
+            return 0  # Single calls, timed from Python, say nothing of a vector unit.
+        return nanoseconds + self._jobs * self._unvectorised_nanoseconds()
 
     def _unvectorised_nanoseconds(self) -> int:
         """What one job takes beyond the plan, if a user's rule does not vectorise.
@@ -223,5 +244,6 @@ class BlockCounts(Counts):
             return super().make_pass(nanoseconds, compiled, primes)
         from exactloo.methods.blocks.job import BlockPass  # It loads Numba.
 
-        nanoseconds += self._unvectorised_nanoseconds()  # Chunks must stay short.
+        # Chunks must stay short, even if a user's rule is slow.
+        nanoseconds = self._job_nanoseconds + self._unvectorised_nanoseconds()
         return BlockPass.of(self, nanoseconds, compiled, primes)
