@@ -5,20 +5,23 @@ import pickle
 from concurrent.futures import Executor, Future
 from fractions import Fraction
 from functools import partial
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 import pytest
+from flint import fmpz
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import exactloo as xl
 from exactloo.arithmetic.residues import UnusablePrime
+from exactloo.base.arrays import scratch
+from exactloo.jit.block_loop import BlockLoop, LoopShape
 from exactloo.methods.blocks import job, method, sums
 from exactloo.methods.blocks.method import BlockCounts
 from exactloo.methods.blocks.slabs import Slabs, SlabSize, Weights
 from exactloo.methods.blocks.split import splits_of
-from exactloo.methods.counts import vector_at
+from exactloo.methods.counts import Counts, vector_at
 from exactloo.model.request import Request
 from tests import naive
 from tests.compare import assert_same
@@ -75,13 +78,14 @@ tables = st.integers(2, 3).flatmap(
 def listed(split, cuts):
     slabs = Slabs(split, SlabSize(blocks=3, vectors=10, longest=4))
     edges = sorted({0, split.ranks, *(cut % split.ranks for cut in cuts)})
-    return [
-        slabs.table_of(head, tail).tolist()
-        for ranks in map(range, edges, edges[1:])
-        for slab in slabs.of(ranks)
-        for head, first, length in zip(*slab, strict=True)
-        for tail in range(first, first + length)
-    ]
+    found = []
+    for ranks in map(range, edges, edges[1:]):
+        for slab in slabs.of(ranks):
+            assert slab.lengths.sum() <= slabs.size.vectors  # Their keys need the room.
+            for head, first, length in zip(*slab, strict=True):
+                tails = range(first, first + length)
+                found += [slabs.table_of(head, tail).tolist() for tail in tails]
+    return found
 
 
 @settings(max_examples=40)
@@ -95,7 +99,10 @@ def test_any_split_and_any_chunks_list_the_vectors_by_rank(weights, fixed, cuts)
         "loo",
         class_sizes=sizes if fixed else None,
     )
+    # A GPU's checkpoint may have been begun in lines, so the ranks must be theirs.
+    in_lines, _ = Counts(request)._laid_out(0, job.Floats())
     for split in splits_of(request):
+        assert split.strata == in_lines[: len(split.strata)]
         found = [
             [table[cell.point][cell.label] for cell in split.cells]
             for table in listed(split, cuts)
@@ -203,8 +210,22 @@ def test_an_unusable_prime_is_replaced(in_blocks, as_python, both_ways, monkeypa
     assert passes[1][3] not in passes[3]
 
 
-def test_counts_that_exceed_a_byte(in_blocks):
-    call = xl.Problem.from_weights([[1, 0], [5, 300]]), xl.Histogram(), 300, "loo"
+def test_a_mass_that_is_0_in_one_pass_only(in_blocks, as_python, both_ways):
+    primes = islice((n for n in range(2**30, 0, -1) if fmpz(n).is_prime()), 8)
+    problem = xl.Problem.from_weights([[1, math.prod(primes)], [0, 7]])
+    both_ways(problem, xl.Neighbors(3), 3, ALL)
+
+
+def test_a_formula_whose_numbers_are_wider_than_its_keys(
+    in_blocks, as_python, both_ways
+):
+    problem = xl.Problem.from_weights([[1, 0], [2, 3]])
+    both_ways(problem, xl.NaiveBayes([(0, 0), (1, 1)]), 24, "loo", exact=False)
+
+
+@pytest.mark.parametrize("m", [200, 300])
+def test_counts_that_fill_or_exceed_a_byte(in_blocks, m):
+    call = xl.Problem.from_weights([[1, 0], [5, 300]]), xl.Histogram(), m, "loo"
     found = xl.distribution(*call, exact=False, method="counts")
     assert_same(found, xl.distribution(*call, exact=False, method="cells"))
 
@@ -286,6 +307,47 @@ def test_a_rule_that_does_not_vectorise_gets_shorter_chunks():
     assert chunks[1] >= 2 * chunks[0]
 
 
+def test_single_calls_do_not_time_a_rule_that_vectorises(monkeypatch):
+    """Their time is mostly Python's, and would warn that a quick job takes hours."""
+    monkeypatch.setattr(Counts, "prepare", lambda self, seconds: 10**15)
+    counts = BlockCounts(Request.checked(RAMP, xl.CountRule(vote), 90, ALL))
+    assert counts.prepare(0) == 0
+
+
+def test_merging_many_sums_adds_to_the_cost_and_not_to_the_chunks(monkeypatch):
+    request = Request.checked(RAMP, xl.Neighbors(3), 32, ALL, scoring="f1")
+    monkeypatch.setattr(BlockCounts, "_further_compiling", 0)
+    found = []
+    for merging in 0, method._MERGING:
+        monkeypatch.setattr(method, "_MERGING", merging)
+        counts = BlockCounts(request)
+        nanoseconds = counts.cost().nanoseconds
+        found.append((nanoseconds, counts.make_pass(nanoseconds, True).chunks))
+    (without, few), (whole, chunks) = found
+    assert whole > 1.5 * without
+    assert chunks == few
+
+
+def test_a_halted_chunk_adds_no_key_that_it_has_not_found(in_blocks):
+    counts = BlockCounts(Request.checked(RAMP, xl.Neighbors(3), 5, ALL, exact=False))
+    chunks = counts.make_pass(0, True)
+    halt = scratch(1)
+    assert len(chunks.run(0, halt).keys)
+    halt[0] = 1
+    assert not len(chunks.run(0, halt).keys)
+
+
+def test_a_slow_formula_halts_within_a_block():
+    byte, short = np.dtype(np.uint8), np.dtype(np.int16)
+    shape = LoopShape(0, 1, 0, byte, short, short, vectorises=False)
+    loop = BlockLoop(lambda vector, parameters: vector[0], shape)
+    tails = np.array([[7, 8, 9]], byte)
+    block = np.array([0]), np.array([3])
+    results = np.zeros(3, short)
+    loop(tails[:, :0], tails, *block, results[:0], results, halt=np.array([1]))
+    assert results.tolist() == [7, 0, 0]
+
+
 def interrupt(share):
     if share > 0.3:
         raise KeyboardInterrupt
@@ -359,6 +421,13 @@ def test_a_failing_fit_is_reported_with_its_training_set(in_blocks, size, deed):
         xl.ExactlooError, match=rf"faulty .*{deed}.* for counts=\[\[\d, 5\], .*x=2"
     ):
         xl.distribution(RAMP, xl.CountRule(faulty), size + 1, "loo", exact=False)
+
+
+def test_f_fails_at_the_start_of_a_block(in_blocks, monkeypatch):
+    monkeypatch.setattr(job, "SLAB", SlabSize(blocks=999, vectors=999, longest=1))
+    with_tail(monkeypatch, 1)
+    with pytest.raises(xl.ExactlooError, match=r"faulty .*IndexError.* for counts="):
+        xl.distribution(RAMP, xl.CountRule(faulty), 9, "true", exact=False)
 
 
 def test_a_fit_that_the_job_does_not_need_may_fail(in_blocks):

@@ -163,6 +163,20 @@ def test_a_failing_rule_is_reported_with_its_sample(exact):
         on_gpu(RAMP, xl.CountRule(reaching), 3, "true", exact=exact)
 
 
+def test_a_rule_that_fails_on_a_threads_later_vector():
+    def reaching(counts, x):
+        return (
+            counts[x + (counts[0, 0] + counts[0, 1] == 0 and counts[1, 0] == 4), 0] > 0
+        )
+
+    with pytest.raises(xl.ExactlooError, match=r"counts=\[\[0, 0\], \[4, 1\]\], x=1"):
+        on_gpu(RAMP, xl.CountRule(reaching), 5, "true", exact=False)
+
+
+def test_no_launch_has_more_masses_than_its_sums_can_take():
+    assert launches.chunk_count(2**33 + 1, nanoseconds=1) == 5
+
+
 def test_a_thread_that_stops_for_no_known_reason_is_an_error(monkeypatch):
     monkeypatch.setattr(toolkit, "launch", lambda *given: None)
     with pytest.raises(
