@@ -1,9 +1,13 @@
 """The axes of the generated test. A new learner, quantity or method is one line here."""
 
+from itertools import permutations
+
 import exactloo as xl
 from tests import naive
 
 TIES = ("first", "last", "random")
+# Under random ties no method knows one shattering class from another.
+SURE_TIES = ("first", "last")
 
 # name: (weights, m, class sizes)
 PROBLEMS = {
@@ -86,9 +90,9 @@ def twins(name, twin, *arguments, **options):
     return getattr(xl, name)(*arguments, **options), twin(*arguments, **options)
 
 
-def tied(name, make):
+def tied(name, make, rules=TIES):
     return {
-        f"{name} {ties}": lambda *shape, ties=ties: make(*shape, ties) for ties in TIES
+        f"{name} {ties}": lambda *shape, ties=ties: make(*shape, ties) for ties in rules
     }
 
 
@@ -119,6 +123,7 @@ LEARNERS = {
     **tied(
         "intervals",
         lambda b, c, t: (xl.ERM.intervals(b, t), naive.erm(naive.intervals(b), t)),
+        SURE_TIES,
     ),
     **tied(
         "pair",
@@ -153,6 +158,11 @@ LEARNERS = {
         "Gibbs", naive.gibbs, classes(b, c)[:4], base="2/3", prior=[1, 0, "1/2", 3]
     ),
     "select": selection,
+    **tied(
+        "stumps",
+        lambda b, c, t: (xl.ERM.stumps(b, t), naive.erm(naive.stumps(b), t)),
+        SURE_TIES,
+    ),
 }
 
 QUANTITIES = [
@@ -188,6 +198,7 @@ SCORES = [
     "recall",
     "precision",
     "f1",
+    "f1:0",
     [[0, 3], ["1/2", -1]],
 ]
 COUNTS = [[1, 0], [1, 2]]
@@ -204,6 +215,25 @@ SAMPLINGS = {
     ),
 }
 
+# The rows of COUNTS, in an order and in groups.
+XS = (1, 0, 1, 1)
+YS = (1, 0, 0, 1)
+ROWS = xl.Sample.from_data(XS, YS)
+GROUPS = (0, 0, 1, 1)
+GROUPED_ROWS = xl.Sample.from_data(XS, YS, GROUPS)
+
+
+def relabelled(groups=None):
+    return [tuple(zip(XS, ys, strict=True)) for ys in naive.labellings(YS, groups)]
+
+
+SHUFFLED_IN_GROUPS = [
+    order for rows in relabelled(GROUPS) for order in permutations(rows)
+]
+SAMPLINGS_WITHOUT_CV = SAMPLINGS | {
+    "in groups": (GROUPED_ROWS.permuted(), None, SHUFFLED_IN_GROUPS)
+}
+
 COMPARISONS = [
     ("a.loo-b.loo", "(a-b).loo_discordant", "a.train"),
     ("(a-b).kfold_2_var", "b.kfold_2_mean", "a.loo"),
@@ -212,6 +242,51 @@ COMPARISONS = [
     ("a.holdout_2",),
     ("a.bootstrap", "(a-b).b632"),
     ("a.kfold_3_risk", "(a-b).true"),
+]
+
+# It takes only the error and the accuracy.
+B632PLUS = ("a.b632plus", "(a-b).b632plus", "b.train")
+
+# The third matrix has every form of `cv` under every way of sampling that takes one.
+SAMPLINGS_WITH_CV = {
+    "independent": SAMPLINGS["independent"],
+    "class sizes": SAMPLINGS["class sizes"],
+    "in order": (ROWS, None, [tuple(zip(XS, YS, strict=True))]),
+    "permuted": (ROWS.permuted(), None, relabelled()),
+    "in groups": (GROUPED_ROWS.permuted(), None, relabelled(GROUPS)),
+}
+
+
+class ByLabel:
+    """A splitter that reads the labels. It never tests the last row of the last class."""
+
+    def split(self, x, y, groups=None):
+        first, second, third, last = sorted(range(4), key=y.__getitem__)
+        return [([last, second], [first, third]), ([third, first, last], [second])]
+
+
+def stratified_folds(ys):
+    folds = naive.folds("stratified_2", ys)
+    return [(naive.without(range(4), fold), fold) for fold in folds]
+
+
+def given(*fits):
+    return list(fits), lambda ys: fits
+
+
+# name: (cv, its twin in the brute force)
+CVS = {
+    "number": (2, stratified_folds),
+    "partition": given(([1, 3], [0, 2]), ([0, 2, 3], [1]), ([0, 1, 2], [3])),
+    "any list": given(([3, 1, 1], [0, 2, 2]), ([2, 0], [0])),
+    "splitter": (ByLabel(), lambda ys: ByLabel().split(None, ys)),
+}
+
+SPLITS = [
+    ("a.split_mean",),
+    ("(a-b).split_var", "b.split_mean", "a.train"),
+    ("a.split", "(a-b).split_discordant", "b.loo"),
+    ("(a-b).split_risk", "a.true"),
 ]
 
 # What `cells` is asked for a vote, under each score and way of sampling.
@@ -235,6 +310,7 @@ def has_scores(learner):
         "erm",
         "thresholds",
         "intervals",
+        "stumps",
         "pair",
         "gibbs",
         "majority",
@@ -263,7 +339,7 @@ def is_chain(learner, problem):
 
 def is_walked(learner, problem, of):
     """Whether `chain` serves it at dimension 2. As listed, "erm" is stumps on two sites."""
-    walked = {"intervals first", "intervals last"}
+    walked = {"intervals first", "intervals last", "stumps first", "stumps last"}
     if problem == "two labels":
         walked.add("erm first")
     is_served = of not in ESTIMATORS and CHANGES.isdisjoint(of)
@@ -311,6 +387,15 @@ def cells_gives(learner, of, sampling, scoring):
     if sampling == "independent":
         return is_one_vote or counts_mistakes or scoring == SCORES[-1]
     return is_one_vote or sampling != "shuffled"
+
+
+def gives_split(method, cv, sampling):
+    """On a problem, `counts` needs folds that some named estimator has too."""
+    if method == "sequences":
+        return True
+    if sampling in ("independent", "class sizes"):
+        return cv in ("number", "partition")
+    return cv != "splitter" or sampling == "in order"
 
 
 # The kernels are the same source when compiled, and each variant takes seconds. These reach every line of

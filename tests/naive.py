@@ -244,16 +244,19 @@ def score_of(scoring, tested):
     if not isinstance(scoring, str):
         loss = sum(Fraction(scoring[y][z]) * w for y, z, w in tested)
         return loss / sum(w for *_, w in tested)
-    precision = share(operator.eq, lambda y, z: z == 1)
+    name, _, named = scoring.partition(":")
+    positive = int(named or 1)
+    precision = share(operator.eq, lambda y, z: z == positive)
+    found = recall(positive)
     labels = {y for y, _, _ in tested}
     return {
         "error": share(operator.ne, lambda y, z: True),
         "accuracy": share(operator.eq, lambda y, z: True),
         "balanced_accuracy": sum(map(recall, labels)) / len(labels),
-        "recall": recall(1),
+        "recall": found,
         "precision": precision,
-        "f1": precision and 2 * precision * recall(1) / (precision + recall(1)),
-    }[scoring]
+        "f1": precision and 2 * precision * found / (precision + found),
+    }[name]
 
 
 def orders_of(counts, permuted):
@@ -270,6 +273,17 @@ def orders_of(counts, permuted):
     return [tuple(zip(*pair, strict=True)) for pair in product(xs, ys)]
 
 
+def labellings(ys, groups=None):
+    """Every way to permute the labels within the groups. All are equally likely."""
+    groups = groups or [0] * len(ys)
+    in_groups = sorted(zip(groups, ys, strict=True))
+    return [
+        labelling
+        for labelling in sorted(set(permutations(ys)))
+        if sorted(zip(groups, labelling, strict=True)) == in_groups
+    ]
+
+
 def resampled(learner, sample, *shape):
     """The (label, prediction, weight) triples of the leave-one-out bootstrap."""
     tested = Counter()
@@ -281,18 +295,34 @@ def resampled(learner, sample, *shape):
     return [(y, z, weight) for (y, z), weight in tested.items()]
 
 
-def compared(joint, learners, m, of, scoring="error", class_sizes=None, samples=None):
+def b632plus(f, sample, bootstrap):
+    """As a weighted mean, plus the part of the bootstrap's error that was cut off."""
+    m = len(sample)
+    train = Fraction(mistakes(f, sample), m)
+    # The error on every point paired with every label.
+    gamma = Fraction(mistakes(f, product(*zip(*sample, strict=True))), m**2)
+    if bootstrap <= train or gamma <= train:
+        return train + Fraction("0.632") * (bootstrap - train)
+    cut = min(bootstrap, gamma)
+    overfitting = (cut - train) / (gamma - train)
+    weight = Fraction("0.632") / (1 - Fraction("0.368") * overfitting)
+    return (1 - weight) * train + weight * cut + Fraction("0.632") * (bootstrap - cut)
+
+
+def compared(
+    joint, learners, m, of, scoring="error", class_sizes=None, samples=None, cv=None
+):
     """`distribution` for a dict of learners and any score, without stability.
 
     Every name starts with a learner or a difference of two. All outcomes of all coins
-    are listed.
+    are listed. `cv(labels)` lists the (trained, tested) positions of "split".
     """
     points = len(joint)
     labels = len(joint[0])
     problem = cells_of(joint)
     operand = (
         r"\(?(\w+)(?:-(\w+)\))?\."
-        r"(true|train|loo|bootstrap|b632|[a-z]+_\d+)(?:_([a-z]+))?"
+        r"(true|train|loo|split|bootstrap|b632plus|b632|[a-z]+_\d+)(?:_([a-z]+))?"
     )
     parsed = [re.findall(operand, name) for name in of]
     used = {
@@ -308,6 +338,18 @@ def compared(joint, learners, m, of, scoring="error", class_sizes=None, samples=
     def bootstrap(who, rows):
         return score_of(scoring, resampled(learners[who], rows, points, labels))
 
+    @cache
+    def splits(kind, ys):
+        if kind == "split":
+            return cv(ys)
+        return [(without(range(m), fold), fold) for fold in folds(kind, ys)]
+
+    def plus(who, f, sample):
+        resampling = bootstrap(who, tuple(sorted(sample)))
+        if scoring == "accuracy":
+            return 1 - b632plus(f, sample, 1 - resampling)
+        return b632plus(f, sample, resampling)
+
     def value(sample, fits, one, other, kind, summary):
         pair = [who for who in (one, other) if who]
         if kind == "bootstrap":
@@ -316,12 +358,14 @@ def compared(joint, learners, m, of, scoring="error", class_sizes=None, samples=
             train = value(sample, fits, one, other, "train", "")
             resampling = value(sample, fits, one, other, "bootstrap", "")
             return Fraction(368, 1000) * train + Fraction(632, 1000) * resampling
+        if kind == "b632plus":
+            return difference(plus(who, fits[who, None], sample) for who in pair)
         if kind in ("true", "train"):
             tested = sample if kind == "train" else None
             return difference(score(fits[who, None], tested) for who in pair)
         parts = {
-            fold: tuple(sample[i] for i in fold)
-            for fold in folds(kind, labels_of(sample))
+            fold: tuple(sample[i] for i in tested)
+            for fold, (_, tested) in enumerate(splits(kind, labels_of(sample)))
         }
         pooled = [
             [(y, fits[who, (kind, f)][x], 1) for f in parts for x, y in parts[f]]
@@ -346,11 +390,11 @@ def compared(joint, learners, m, of, scoring="error", class_sizes=None, samples=
     def laws_of_fits(sample):
         laws = {}
         for who, kind in used:
-            if kind in ("true", "train", "b632"):
+            if kind in ("true", "train", "b632", "b632plus"):
                 laws[who, None] = learners[who](sample, points, labels)
             elif kind != "bootstrap":
-                for fold in folds(kind, labels_of(sample)):
-                    rest = without(sample, fold)
+                for fold, (trained, _) in enumerate(splits(kind, labels_of(sample))):
+                    rest = tuple(sample[i] for i in trained)
                     laws[who, (kind, fold)] = learners[who](rest, points, labels)
         return laws
 
@@ -642,3 +686,8 @@ def thresholds(points):
 def intervals(points):
     ends = [(0, 0), *combinations(range(points + 1), 2)]
     return [tuple(int(i <= x < j) for x in range(points)) for i, j in ends]
+
+
+def stumps(points):
+    rising = thresholds(points)[:-1]
+    return rising + [tuple(1 - y for y in h) for h in rising]

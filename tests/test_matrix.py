@@ -1,5 +1,6 @@
 """Every learner, quantity, score, way of sampling, method and arithmetic against the brute force."""
 
+import inspect
 import json
 from fractions import Fraction
 from functools import cache, partial
@@ -11,19 +12,26 @@ import pytest
 
 import exactloo as xl
 from exactloo.api.choice import METHODS
-from exactloo.model.learners.contrived import Rotation
-from exactloo.model.learners.kinds import rebuilt
+from exactloo.model.learners import contrived
+from exactloo.model.learners.kinds import KINDS, rebuilt
+from exactloo.model.learners.ties import Ties
 from exactloo.model.quantities import QUANTITIES as KNOWN
 from exactloo.model.quantity_names import Summary, operands_of
+from exactloo.model.request import Request
+from exactloo.model.samplings import Sampling
+from exactloo.model.schemes import HeldOut, Repeated, Split
 from exactloo.model.scores import NAMES
+from exactloo.model.splits import RandomSplitter
 from tests import naive
 from tests.compare import assert_same
 from tests.matrix import (
     APPLIES,
+    B632PLUS,
     CHANGES,
     COMPARISONS,
     COMPILED,
     COUNTS,
+    CVS,
     ESTIMATORS,
     IN_BLOCKS,
     LEARNERS,
@@ -32,8 +40,13 @@ from tests.matrix import (
     PROBLEMS,
     QUANTITIES,
     SAMPLINGS,
+    SAMPLINGS_WITH_CV,
+    SAMPLINGS_WITHOUT_CV,
     SCORES,
+    SPLITS,
+    TIES,
     cells_gives,
+    gives_split,
 )
 
 REFERENCE = json.loads(
@@ -136,7 +149,7 @@ def test_a_contrived_learner(method, sizes):
     problem = xl.Problem.from_weights(PROBLEMS["two labels"][0])
     for of in QUANTITIES:
         result = xl.distribution(
-            problem, Rotation(3), 3, of, class_sizes=sizes, method=method
+            problem, contrived.Rotation(3), 3, of, class_sizes=sizes, method=method
         )
         assert_same(
             result,
@@ -144,39 +157,67 @@ def test_a_contrived_learner(method, sizes):
         )
 
 
+SURE = [
+    "tree",
+    "naive bayes",
+    "select",
+    "thresholds last",
+    "count rule",
+    "neighbors first",
+    "erm first",
+]
+
+
+def two_of(names, turn):
+    """Two learners, and their twins."""
+    a, twin_a = LEARNERS[names[turn % len(names)]](2, 2)
+    b, twin_b = LEARNERS[names[(turn + 3) % len(names)]](2, 2)
+    return {"a": a, "b": b}, {"a": twin_a, "b": twin_b}
+
+
 @pytest.mark.parametrize("scoring", SCORES, ids=str)
-@pytest.mark.parametrize("sampling", SAMPLINGS)
+@pytest.mark.parametrize("sampling", SAMPLINGS_WITHOUT_CV)
 def test_scores_and_ways_of_sampling(sampling, scoring, as_python):
-    source, sizes, samples = SAMPLINGS[sampling]
+    source, sizes, samples = SAMPLINGS_WITHOUT_CV[sampling]
     joint = xl.Problem.from_weights(COUNTS).joint
-    sure = [
-        "tree",
-        "naive bayes",
-        "select",
-        "thresholds last",
-        "count rule",
-        "neighbors first",
-        "erm first",
-    ]
-    for turn, of in enumerate(
-        COMPARISONS[:-1] if samples else COMPARISONS, SCORES.index(scoring)
-    ):
-        (a, twin_a), (b, twin_b) = (
-            LEARNERS[sure[(turn + step) % len(sure)]](2, 2) for step in (0, 3)
+    comparisons = COMPARISONS[:-1] if samples else COMPARISONS
+    if scoring in ("error", "accuracy"):
+        comparisons = [*comparisons, B632PLUS]
+    for turn, of in enumerate(comparisons, SCORES.index(scoring)):
+        learners, twins = two_of(SURE, turn)
+        expected = naive.compared(joint, twins, 4, of, scoring, sizes, samples)
+        call = partial(
+            xl.distribution, source, learners, 4, of, scoring=scoring, class_sizes=sizes
         )
+        assert_same(call(method="counts"), expected)
+        # Within groups, only `counts` gives the bootstrap.
+        is_counted = sampling == "in groups" and "b632" in "".join(of)
+        method = "counts" if is_counted else "sequences"
+        assert_same(call(method=method, exact=False), expected)
+
+
+@pytest.mark.parametrize("cv", CVS)
+@pytest.mark.parametrize("sampling", SAMPLINGS_WITH_CV)
+def test_folds_of_ones_own(sampling, cv, as_python):
+    """The learners and the scores take turns."""
+    source, sizes, samples = SAMPLINGS_WITH_CV[sampling]
+    folds, twin_folds = CVS[cv]
+    joint = xl.Problem.from_weights(COUNTS).joint
+    start = len(SPLITS) * list(CVS).index(cv) + list(SAMPLINGS_WITH_CV).index(sampling)
+    for turn, of in enumerate(SPLITS[:-1] if samples else SPLITS, start):
+        learners, twins = two_of([*SURE, "stumps last", "histogram random"], turn)
+        scoring = SCORES[turn % len(SCORES)]
         expected = naive.compared(
-            joint, {"a": twin_a, "b": twin_b}, 4, of, scoring, sizes, samples
+            joint, twins, 4, of, scoring, sizes, samples, twin_folds
         )
-        for method, exact in ("counts", True), ("sequences", False):
-            options = {
-                "scoring": scoring,
-                "class_sizes": sizes,
-                "method": method,
-                "exact": exact,
-            }
-            assert_same(
-                xl.distribution(source, {"a": a, "b": b}, 4, of, **options), expected
-            )
+        options = {"cv": folds, "scoring": scoring, "class_sizes": sizes}
+        for method, exact in ("counts", turn % 2 == 0), ("sequences", turn % 2 == 1):
+            call = partial(xl.distribution, source, learners, 4, of, **options)
+            if gives_split(method, cv, sampling):
+                assert_same(call(method=method, exact=exact), expected)
+            else:
+                with pytest.raises(xl.ExactlooError, match="method does not apply"):
+                    call(method=method, exact=exact)
 
 
 @pytest.mark.parametrize("scoring", SCORES, ids=str)
@@ -198,23 +239,62 @@ def test_a_vote_under_scores_and_ways_of_sampling(sampling, scoring, as_python):
             assert_same(call(exact=exact), expected)
 
 
-def test_the_matrix_is_whole():
+def test_the_matrix_has_every_method_and_score():
     assert {method.name for method in METHODS} == APPLIES.keys()
+    assert SCORES[: len(NAMES)] == list(NAMES)
+
+
+def test_the_matrix_has_every_learner():
+    learners = [make(3, 2)[0] for make in LEARNERS.values()]
     exported = {
         each
         for each in map(partial(getattr, xl), xl.__all__)
         if hasattr(each, "predict")
     }
-    assert exported - {type(make(3, 2)[0]) for make in LEARNERS.values()} == {
-        xl.LeastSquares
-    }
-    assert SCORES[:-1] == list(NAMES)
-    names = [name for of in QUANTITIES + COMPARISONS for name in of]
-    apart = {"b632plus"}  # It takes only two scores, and has test_b632plus.py.
-    assert {name.rpartition(".")[2] for name in names} | apart >= KNOWN.keys()
-    summaries = {operand.summary for name in names for operand in operands_of(name)}
+    assert exported - set(map(type, learners)) == {xl.LeastSquares}
+    kinds = {learner._described()["kind"] for learner in learners}
+    kinds |= {"least_squares", "several"}  # Any dict of learners is the second.
+    for kind in KINDS.keys() - kinds:
+        assert inspect.getmodule(KINDS[kind]) is contrived, kind
+    assert get_args(Ties) == TIES
+
+
+def test_the_matrix_has_every_quantity():
+    names = [name for of in [*QUANTITIES, *COMPARISONS, B632PLUS] for name in of]
+    assert {name.rpartition(".")[2] for name in names} >= KNOWN.keys()
     simulated = {"folds"}  # It has no distribution, and has test_each_fold.py.
-    assert summaries | simulated == set(get_args(Summary))
+    for lists in COMPARISONS, SPLITS:
+        operands = [each for of in lists for name in of for each in operands_of(name)]
+        summaries = {operand.summary for operand in operands}
+        assert summaries | simulated == set(get_args(Summary))
+
+
+def built_in(base):
+    """The package's own subclasses, but for the abstract ones."""
+    found = set()
+    for kind in base.__subclasses__():
+        found |= built_in(kind)
+        if kind.__module__.startswith("exactloo.") and not inspect.isabstract(kind):
+            found.add(kind)
+    return found
+
+
+def test_the_matrix_has_every_estimator_and_sampling():
+    learners, _ = two_of(SURE, 0)
+    requests = [
+        Request.checked(source, learners, 4, of, class_sizes=sizes)
+        for source, sizes, _ in SAMPLINGS_WITHOUT_CV.values()
+        for of in COMPARISONS[:-1]
+    ]
+    requests += [
+        Request.checked(source, learners, 4, SPLITS[0], class_sizes=sizes, cv=cv)
+        for source, sizes, _ in SAMPLINGS_WITH_CV.values()
+        for cv, _ in CVS.values()
+    ]
+    assert {type(request.sampling) for request in requests} == built_in(Sampling)
+    estimators = {type(each) for request in requests for each in request.estimators}
+    # The first only stands for a call's cv, and the others have no distribution.
+    assert built_in(HeldOut) - estimators == {Split, Repeated, RandomSplitter}
 
 
 @pytest.mark.parametrize(
