@@ -298,17 +298,18 @@ class Definitions:
     ) -> Quantity:
         """The mean of the folds' raw scores, or of their differences."""
         score = self._score
-        m = self._m
         if scheme == LeaveOneOut():
             return _losses(examples, score.on_one_example, learners)
+        is_weighted = scheme != self._scheme
+        if is_weighted:  # The weights would multiply a statistic of folds too.
+            return _losses(examples, score.tables[0], learners)
         # Beside the squared difference, one digit for the difference makes far fewer
         # keys than two.
         shares_a_digit = len(learners) > 1 and self._scores_differences
         if shares_a_digit or not score.is_linear:
             return _recorded(Statistic(examples, Term.SCORE, learners=learners))
-        is_weighted = scheme != self._scheme
-        has_equal_folds = len(scheme.fold_sizes(m)) == 1
-        if is_weighted or has_equal_folds:
+        has_equal_folds = len(scheme.fold_sizes(self._m)) == 1
+        if has_equal_folds:
             return _losses(examples, score.tables[0], learners)
         return _difference(_for_each(learners, examples, Term.SCORE))
 

@@ -294,9 +294,7 @@ class _OverTables(Enumeration):
         places = np.array(powers, dtype).reshape(confusion.shape)
         terms = workspace.room // 16
         packed = Coins.of(recorder.arithmetic, 0, terms, predictions, dtype)
-        return TossingScorer(
-            sure, self._radix, places, packed, recorder.coins, scratch(1)
-        )
+        return TossingScorer(sure, self._radix, places, packed, recorder.coins)
 
     @cached_property
     def _gathers_confusion(self) -> bool:

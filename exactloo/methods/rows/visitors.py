@@ -285,7 +285,7 @@ class Scorer(Protocol):
     def step_of_block(self, fold: Array, weight: int, block: int, fit: Fitted) -> int:
         """See `Recorder.step_of_fold`."""
 
-    def step_of_rest(self, weight: int) -> int: ...
+    def step_of_rest(self) -> int: ...
 
 
 class BlockScorer(NamedTuple):
@@ -298,7 +298,7 @@ class BlockScorer(NamedTuple):
         return self.recorder.step_of_fold(fold, weight, block, fit)
 
     @compiled
-    def step_of_rest(self, weight: int) -> int:
+    def step_of_rest(self) -> int:
         return 0
 
 
@@ -306,7 +306,8 @@ class ConfusionScorer(NamedTuple):
     """The `Scorer` for a score of single folds, such as F1, if each point is a block.
 
     It gathers the fold's confusion matrix. That is a fold whose points are predictions,
-    under the hypothesis that predicts each point itself.
+    under the hypothesis that predicts each point itself. Folds that are scored one by
+    one have no weights.
     """
 
     steps: Any
@@ -322,10 +323,10 @@ class ConfusionScorer(NamedTuple):
         return 0
 
     @compiled
-    def step_of_rest(self, weight: int) -> int:
+    def step_of_rest(self) -> int:
         step = self.step_of_confusion()
         _clear(self.confusion)
-        return weight * step
+        return step
 
     @compiled
     def step_of_confusion(self) -> int:
@@ -347,8 +348,6 @@ class TossingScorer(NamedTuple):
     packed: Coins
     coins: Coins
     """The recorder's."""
-    weight: Array
-    """`[0]`: that of the fold."""
 
     @compiled
     def step_of_block(self, fold: Array, weight: int, block: int, fit: Fitted) -> int:
@@ -373,10 +372,9 @@ class TossingScorer(NamedTuple):
         return int(self.packed.toss())
 
     @compiled
-    def step_of_rest(self, weight: int) -> int:
+    def step_of_rest(self) -> int:
         if not self.packed.are_open():
-            return self.sure.step_of_rest(weight)
-        self.weight[0] = weight
+            return self.sure.step_of_rest()
         self.packed.settle(self, 0, self.packed.arithmetic.one())
         _clear(self.sure.confusion)
         return int(self.coins.toss())
@@ -385,7 +383,7 @@ class TossingScorer(NamedTuple):
     def accumulate(self, key: int, mass: Mass) -> None:
         """Offer the fold's step, if its coins add this packed matrix."""
         self.add_packed(key, 1)
-        self.coins.offer(int(self.weight[0]) * self.sure.step_of_confusion(), mass)
+        self.coins.offer(self.sure.step_of_confusion(), mass)
         self.add_packed(key, -1)
 
     @compiled
@@ -453,4 +451,4 @@ class PieceVisitor(NamedTuple):
                 for point in candidates.points_of(block):
                     for y in range(fold.shape[1]):
                         fold[point, y] = 0
-        return step + self.scorer.step_of_rest(weight)
+        return step + self.scorer.step_of_rest()
