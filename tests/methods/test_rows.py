@@ -272,6 +272,20 @@ def test_chunks_may_start_anywhere(cv, as_python, monkeypatch):
     check(x, y, [0, 0, 0, 0, 1, 1, 1, 1, 1], "histogram", cv, methods=["counts"])
 
 
+def test_many_labels_of_which_each_group_has_few(as_python):
+    y = [0, 1, 0, 1, *range(2, 70)]
+    sample = xl.Sample.from_data([0] * 72, y, [0, 0, 1, 1, *range(2, 70)]).permuted()
+    found = xl.distribution(sample, xl.Histogram(), cv=[([0], [2])])
+    assert_same(found, {0: Fraction(1, 2), 1: Fraction(1, 2)})
+
+
+def test_a_large_group_of_nearly_one_label_is_counted():
+    y = [1] + [0] * 1099 + [1] * 1200
+    sample = xl.Sample.from_data([0] * 2300, y, np.arange(2300) < 1100).permuted()
+    plan = xl.plan(sample, xl.Majority(), cv=ms.KFold(2), method="sequences")
+    assert plan.steps == 1100
+
+
 def test_like_rows_are_merged():
     x = np.arange(120) % 2
     sample = xl.Sample.from_data(x, np.arange(120) % 3 == 0).permuted()

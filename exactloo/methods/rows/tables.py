@@ -130,7 +130,10 @@ class _Group:
     def __init__(self, sizes: Sequence[int], labels: Sequence[int]) -> None:
         """The sizes of its kinds, and its number of each label."""
         self.sizes = sizes
-        self.chosen = tuple(labels[:-1])
+        self.width = len(labels)
+        # Each chosen label is an axis of `completions`, and NumPy allows few axes.
+        self.places = np.flatnonzero(labels[:-1])
+        self.chosen = tuple(filter(None, labels[:-1]))
         self.is_settled = len(sizes) == 1 or max(labels) == sum(labels)
         self.rough_count = splits(sizes, sorted(labels)[:-1])
 
@@ -163,8 +166,9 @@ class _Group:
         ways = np.zeros([count + 1 for count in self.chosen])
         ways.flat[0] = 1
         completions = [ways]
-        for size in reversed(self.sizes):
-            completions.append(self._with_kind(completions[-1], size))
+        with np.errstate(over="ignore"):  # No table reaches an entry that large.
+            for size in reversed(self.sizes):
+                completions.append(self._with_kind(completions[-1], size))
         return completions[::-1]
 
     def _with_kind(self, ways: Array, size: int) -> Array:
@@ -181,16 +185,17 @@ class _Group:
             total += lower
         return total
 
-    def table_at(self, rank: int) -> list[tuple[int, ...]]:
-        """`[kind][place]`: the table of this rank."""
+    def table_at(self, rank: int) -> Array:
+        """`[kind, place]`: the table of this rank."""
         left = self.chosen
-        table = []
+        table = np.zeros((len(self.sizes), self.width), np.int64)
         for kind, size in enumerate(self.sizes):
             if self.is_settled:
                 counts = tuple(min(size, count) for count in left)
             else:
                 counts, rank = self._counts_at(kind, left, rank)
-            table.append((*counts, size - sum(counts)))
+            table[kind, self.places] = counts
+            table[kind, -1] = size - sum(counts)
             left = tuple(np.subtract(left, counts).tolist())
         return table
 
@@ -308,9 +313,9 @@ class Tables:
         backwards = []
         for group in reversed(self._groups):
             rank, own = divmod(rank, group.count)
-            backwards += group.table_at(own)[::-1]
+            backwards.append(group.table_at(own))
         table = scratch(len(self.sizes), len(self.order))
-        table[:, self.order] = backwards[::-1]
+        table[:, self.order] = np.vstack(backwards[::-1])
         products = arithmetic.empty(len(table) + 1)
         return TableCursor(
             table, scratch(*self.labels.shape), products, workspace.halt, workspace.done
