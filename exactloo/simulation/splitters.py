@@ -18,7 +18,7 @@ from exactloo.base.column import Array
 from exactloo.base.counting import multinomial
 from exactloo.base.errors import ExactlooError
 from exactloo.model.samplings import OnRows, Sampling
-from exactloo.model.schemes import Fit, Rest, holding_out
+from exactloo.model.schemes import Fit, holding_out
 from exactloo.model.splits import RandomSplitter, Splitter, class_in_sklearn
 from exactloo.simulation.folds import FoldArrays, TrainingSets, picked
 from exactloo.simulation.sampling import Sampler, Stream
@@ -141,8 +141,10 @@ class _Patterns(SplitterFolds):
 
     def _asked_for_pattern(self, sizes: tuple[int, ...]) -> list[Fit]:
         ys = np.repeat(np.arange(len(sizes)), sizes)
-        fits = self.scheme.fits_from(ys.tolist(), 0 if self.is_random else None)
-        return [_in_arrays(fit) for fit in fits]
+        pairs: list[Any] = self.scheme.pairs(ys, 0 if self.is_random else None)
+        if self.name == "StratifiedShuffleSplit":  # It shuffles its training sets.
+            return list(starmap(Fit, pairs))
+        return [holding_out(test, len(ys)) for _, test in pairs]
 
 
 class _ShuffleSplits(SplitterFolds):
@@ -299,12 +301,3 @@ def _shares(sizes: Array, wanted: int, uniforms: Array) -> Array:
 def _shuffled_by(kinds: Array, uniforms: Array) -> Array:
     """The positions, sorted by these whole numbers, and otherwise in a random order."""
     return np.asarray((kinds + uniforms / 2).argsort())
-
-
-def _in_arrays(fit: Fit) -> Fit:
-    """The same fit, in a form that is quick to copy."""
-    tested: Any = np.array(fit.tested)
-    if isinstance(fit.trained, Rest):
-        return holding_out(tested, fit.trained.m)
-    trained: Any = np.array(fit.trained)
-    return Fit(trained, tested)

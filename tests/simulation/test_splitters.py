@@ -86,6 +86,14 @@ def test_a_pattern_gives_a_seeded_splitters_own_folds(splitter):
         assert fits == [asked(splitter, row) for row in ys]
 
 
+def test_a_pattern_that_happens_to_be_sorted_keeps_its_order():
+    sample = xl.Sample.from_data(range(4), [0, 0, 1, 1]).permuted()
+    for seed in range(4):
+        splitter = ms.StratifiedShuffleSplit(1, test_size=2, random_state=seed)
+        ys, fits, _ = simulated(sample, splitter, 10)
+        assert fits == [asked(splitter, row) for row in ys]
+
+
 def test_folds_may_differ_in_size_from_draw_to_draw():
     sample = xl.Sample.from_data([0, 1, 1, 0, 1, 0, 0], [0, 1, 0, 1, 1, 0, 1])
     ys, fits, _ = simulated(sample.permuted(), ByFirstLabels(), 20)
