@@ -4,6 +4,8 @@ import json
 import pickle
 import subprocess
 import sys
+from dataclasses import dataclass
+from datetime import date
 from fractions import Fraction
 from pathlib import Path
 
@@ -121,6 +123,26 @@ class TestScoresEqualScikitLearns:
         ours = xl.distribution(sample, xl.NaiveBayes(), cv=cv)
         assert ours.pmf == xl.distribution(sample, xl.NaiveBayes(), cv=listed).pmf
 
+    @pytest.mark.parametrize(
+        "names",
+        [
+            [0.5, 7.25, 9.5],
+            [Fraction(1, 3), 5, 9],
+            [date(2020, month, 1) for month in (1, 2, 3)],
+            np.array(["2020", "2021", "2022"], "datetime64[ns]"),
+        ],
+        ids=["floats", "fractions", "dates", "datetime64"],
+    )
+    def test_a_splitter_gets_the_names_of_labels_and_groups(self, names):
+        class Watched:
+            def split(self, x, y, groups):
+                assert list(y[:3]) == list(groups[:3]) == list(names)
+                yield np.flatnonzero(groups < names[2]), [2]
+
+        column = [*names, *names]
+        sample = xl.Sample.from_data([0] * 6, column, column)
+        assert xl.distribution(sample, HISTOGRAM, cv=Watched()).mean() == 1
+
     def test_a_splitter_that_reads_the_index(self, tmp_path):
         class ByDate:
             def split(self, x, y=None, *, groups=None):
@@ -187,6 +209,18 @@ class Unseeded:
         yield order[:6], order[6:]
 
 
+class SeededTooEarly(Unseeded):
+    random_state = None
+
+
+@dataclass(frozen=True)
+class Frozen:
+    random_state: int | None = None
+
+    def split(self, x, y, groups):
+        return ms.KFold(2, shuffle=True, random_state=self.random_state).split(x)
+
+
 class Dwindling:
     def split(self, x, y, groups):
         return [([0, 1], [2, 3])] * (1 + y[0])
@@ -228,6 +262,8 @@ class TestingTheOnes:
         (ms.ShuffleSplit(4, test_size=3, train_size=5), r"a random_state\. Ways out"),
         (ms.ShuffleSplit(2, random_state=np.random.RandomState(0)), "no fixed seed"),
         (Unseeded(), "other folds when it was asked again"),
+        (SeededTooEarly(), "other folds when it was asked again"),
+        (Frozen(), "no fixed seed"),
         (Dwindling(), "their number must not change"),
     ],
 )
@@ -265,6 +301,12 @@ def test_one_class_that_is_too_small():
         xl.distribution(sample, HISTOGRAM, cv=3)
     with pytest.warns(xl.ExactlooWarning, match="some will lack it"):
         xl.distribution(sample, HISTOGRAM, cv=ms.StratifiedKFold(3))
+
+
+def test_a_number_of_folds_on_real_targets_names_kfold():
+    sample = xl.Sample.from_data(X, np.arange(12) / 8)
+    with pytest.raises(xl.ExactlooError, match=r"folds; use KFold\(3\)"):
+        xl.simulate(sample, xl.LeastSquares([0, 1, 2]), cv=3, draws=1)
 
 
 def test_a_splitter_warns_once_and_not_for_each_permutation():

@@ -187,14 +187,15 @@ class Asker:
 
     @classmethod
     def of(cls, splitter: Any, source: Source, m: int) -> "Asker":
+        name = class_in_sklearn(splitter)
+        to_array = _for_sklearn if name else _as_array
         features = None
         groups = None
         if isinstance(source, Sample) and (rows := source._rows):
             features = _features_of(source, rows)
-            is_ignored = class_in_sklearn(splitter) in _IGNORING_GROUPS
-            if rows.groups is not None and not is_ignored:
-                groups = _as_array(rows.group_names)[rows.groups]
-        return cls(splitter, m, features, _as_classes(source.labels), groups)
+            if rows.groups is not None and name not in _IGNORING_GROUPS:
+                groups = to_array(rows.group_names)[rows.groups]
+        return cls(splitter, m, features, to_array(source.labels), groups)
 
     def pairs(self, ys: Sequence[int] | Array, seed: int | None = None) -> list[Pair]:
         """The checked fits on these labels. A seed replaces its `random_state`."""
@@ -221,11 +222,11 @@ class Asker:
 
     def _asked(self, y: Any, seed: int | None) -> list[Pair]:
         splitter = self.splitter
-        if seed is not None:
-            splitter = copy.copy(splitter)
-            splitter.random_state = seed
         x = _Unseen(self.m) if self.features is None else self.features
         try:
+            if seed is not None:
+                splitter = copy.copy(splitter)
+                object.__setattr__(splitter, "random_state", seed)  # It may be frozen.
             return checked_pairs(splitter.split(x, y, groups=self.groups), self.m)
         except ExactlooError:
             raise
@@ -522,14 +523,10 @@ def _stratified(k: int, sampling: Sampling) -> Stratified:
         raise ExactlooError(
             f"cv must be at least 2 folds, one to test on and one to train on, not {k}"
         )
-    fault = _small_class(k, sampling)
-    if not fault:
-        return Stratified(k)
-    if caller() == "python":
-        way = f"StratifiedKFold({k}), which lets some folds lack that class"
-    else:
-        way = f"{spelt(cv=...)} with a column of fold numbers"
-    raise ExactlooError(f"{fault}; use fewer folds, or {way}")
+    if fault := _small_class(k, sampling):
+        splitter = f"StratifiedKFold({k}), which lets some folds lack that class"
+        raise _unstratified(fault, splitter, sampling)
+    return Stratified(k)
 
 
 def _small_class(k: int, sampling: Sampling) -> str:
@@ -547,8 +544,18 @@ def _small_class(k: int, sampling: Sampling) -> str:
         f"stratify into {count_text(k)} folds"
     )
     if max(sizes) < k:
-        raise ExactlooError(f"{fault}; use fewer folds")
+        raise _unstratified(fault, f"KFold({k}), which does not stratify", sampling)
     return fault
+
+
+def _unstratified(fault: str, splitter: str, sampling: Sampling) -> ExactlooError:
+    """The refusal, with a splitter that Python can give in place of `cv`."""
+    way = splitter
+    if caller() != "python":
+        way = f"{spelt(cv=...)} with a column of fold numbers"
+    if 1 not in sampling.label_sizes:
+        way = f"fewer folds, or {way}"
+    return ExactlooError(f"{fault}; use {way}")
 
 
 # Splitters.
@@ -567,14 +574,14 @@ def _of_splitter(splitter: Any, sampling: Sampling, is_pooled: bool) -> HeldOut:
     sizes = tuple((len(train), len(test)) for train, test in pairs)
     per_fold = _FOLD_NANOSECONDS + m * _POSITION_NANOSECONDS
     nanoseconds = _ANSWER_NANOSECONDS + len(pairs) * per_fold
+    folds = Folds.of(pairs, m)
+    if Folds.of(asker.pairs(ys, seed), m) != folds:
+        raise ExactlooError(
+            f"cv, {_title_of(splitter)}, gave other folds when it was asked again; let "
+            "each call of split start from an attribute random_state, or list its folds"
+        )
     if seed is not None:
         return RandomSplitter(asker, m, sizes, is_pooled, nanoseconds)
-    folds = Folds.of(pairs, m)
-    if Folds.of(asker.pairs(ys), m) != folds:
-        raise ExactlooError(
-            f"cv, {_title_of(splitter)}, gave other folds when it was asked again, and "
-            "has no random_state to seed; give it one, or list its folds"
-        )
     if _ignores_labelling(asker, folds):
         return folds.simplest()
     return Splitter(asker, m, sizes, is_pooled, nanoseconds)
@@ -646,23 +653,22 @@ def _features_of(sample: Sample, rows: RowList) -> Any:
 
 
 def _as_array(names: Sequence[Hashable]) -> Array:
-    """What stands for each group or label: its name, if NumPy keeps the names apart.
-
-    Otherwise its rank does, since scikit-learn's splitters sort the names.
-    """
-    if all(isinstance(name, str | int | float) for name in names):
+    """The names of groups or labels. They stay objects if NumPy would merge some."""
+    if all(isinstance(name, str | int | float | np.datetime64) for name in names):
         array = np.array(names)
         if array.dtype != object and len(np.unique(array)) == len(names):
             return array
-    return _ranks(names)
+    return np.fromiter(names, object)
 
 
-def _as_classes(labels: Sequence[Hashable]) -> Array:
-    """`_as_array`, without the fractions that scikit-learn takes for measurements."""
-    array = _as_array(labels)
-    if array.dtype.kind == "f" and not all(map(float.is_integer, array.tolist())):
-        return _ranks(labels)
-    return array
+def _for_sklearn(names: Sequence[Hashable]) -> Array:
+    """`_as_array` for text and whole numbers, and otherwise the names' ranks.
+
+    Scikit-learn's own splitters only sort the names, and take no others for classes.
+    """
+    array = _as_array(names)
+    are_whole = array.dtype.kind == "f" and all(map(float.is_integer, array.tolist()))
+    return array if are_whole or array.dtype.kind in "biU" else _ranks(names)
 
 
 def _ranks(names: Sequence[Any]) -> Array:
