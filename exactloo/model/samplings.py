@@ -155,8 +155,8 @@ class Sampling(ABC):
     def strata(self) -> list[Stratum]:
         """Sets of cells, each with the number of examples that it supplies.
 
-        Under the four samplings of this module the strata are independent, apart from
-        any `point_sizes`. Under another they only say which samples can occur.
+        Under the first four samplings of this module the strata are independent, apart
+        from any `point_sizes`. Under another they only say which samples can occur.
         """
         return [Stratum(self.cells, self.m)]
 

@@ -43,7 +43,7 @@ class Fit(NamedTuple):
 
     trained: Sequence[int]
     """The positions of its training set, in the order in which the learner gets them.
-    There are at most m."""
+    It may be any list of at most m, with repeats."""
     tested: Sequence[int]
     """Its fold, which is not empty."""
     weight: int = 1
@@ -91,7 +91,8 @@ class HeldOut(ABC):
 
         estimate = (the sum over the fits of  weight * mistakes) / total_weight(m)
 
-    The weights are whole numbers, so that the numerator is one too.
+    The weights are whole numbers, so that the numerator is one too, and those of all
+    tests sum to less than 2^53. Folds may overlap, and need not cover the sample.
 
     A new estimator is a frozen dataclass, since schemes are compared and hashed. It
     defines `fits_on`, and `reads_labels` if it does. It then runs on `sequences` and

@@ -1,21 +1,14 @@
 """What a learner may offer for samples with many distinct rows."""
 
 from collections.abc import Callable
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    NamedTuple,
-    Protocol,
-    TypeAlias,
-    runtime_checkable,
-)
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
+from exactloo.model.schemes import HeldOut
 
-if TYPE_CHECKING:
-    from exactloo.model.learners.learner import OrderedSample
-    from exactloo.model.schemes import HeldOut
+Rows: TypeAlias = tuple[Array, Array]
+"""The points and the labels of some examples."""
 
 
 class Fits(NamedTuple):
@@ -100,7 +93,7 @@ class Batched(NamedTuple):
 class Selecting(NamedTuple):
     """The form of a learner that refits the first of its parts with the least error."""
 
-    by: "HeldOut | None"
+    by: HeldOut | None
     """The estimator of that error, or None for the training error."""
 
 
@@ -111,12 +104,10 @@ class Squaring(Protocol):
     A loss is a fraction, given as a numerator and a denominator.
     """
 
-    def total_loss(
-        self, trained: "OrderedSample", tested: "OrderedSample"
-    ) -> tuple[Any, Any]:
+    def total_loss(self, trained: Rows, tested: Rows) -> tuple[Any, Any]:
         """Of one fit, on all the tested examples together."""
 
-    def left_out_losses(self, sample: "OrderedSample") -> list[tuple[Any, Any]]:
+    def left_out_losses(self, sample: Rows) -> list[tuple[Any, Any]]:
         """Their sum is m times the leave-one-out error."""
 
     def nanoseconds(self, fits: Fits) -> tuple[int, int]:

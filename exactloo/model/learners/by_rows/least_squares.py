@@ -19,8 +19,7 @@ import numpy as np
 from flint import fmpq_mat, fmpz, fmpz_mat
 
 from exactloo.base.column import Array, Column
-from exactloo.model.learners.by_rows.forms import Fits
-from exactloo.model.learners.learner import OrderedSample
+from exactloo.model.learners.by_rows.forms import Fits, Rows
 
 
 class _Design(NamedTuple):
@@ -43,32 +42,33 @@ class Projections:
         self.targets = Column.of(targets)
         self._design = lru_cache(1)(self._design_of)
 
-    def total_loss(
-        self, trained: OrderedSample, tested: OrderedSample
-    ) -> tuple[Any, Any]:
-        rows = self._rows(trained.xs)
+    def total_loss(self, trained: Rows, tested: Rows) -> tuple[Any, Any]:
+        xs, ys = trained
+        rows = self._rows(xs)
         columns = rows.transpose()
         gram = columns * rows
-        b = columns * self._targets(trained.ys)
+        b = columns * self._targets(ys)
         try:
             w, scale = gram.solve(b).numer_denom()
         except ZeroDivisionError:  # G is singular.
             inverse, scale = _pseudo_inverse(gram)
             w = inverse * b
-        residuals = self._rows(tested.xs) * w - self._targets(tested.ys) * scale
+        xs, ys = tested
+        residuals = self._rows(xs) * w - self._targets(ys) * scale
         total = (residuals.transpose() * residuals)[0, 0]
         return total, (scale * self.targets.denominator) ** 2
 
-    def left_out_losses(self, sample: OrderedSample) -> list[tuple[Any, Any]]:
+    def left_out_losses(self, sample: Rows) -> list[tuple[Any, Any]]:
+        xs, ys = sample
         points = len(self.features)
-        design = self._design(np.bincount(sample.xs, minlength=points).tobytes())
-        targets = self.targets.numerators[sample.ys]
+        design = self._design(np.bincount(xs, minlength=points).tobytes())
+        targets = self.targets.numerators[ys]
         sums = np.zeros(points, object)
-        np.add.at(sums, sample.xs, targets)
+        np.add.at(sums, xs, targets)
         b = (fmpz_mat([sums.tolist()]) * self._matrix).transpose()
         fitted = (self._matrix * (design.inverse * b)).entries()
         losses = []
-        for (x, t), copies in Counter(zip(sample.xs, targets, strict=True)).items():
+        for (x, t), copies in Counter(zip(xs, targets, strict=True)).items():
             if divisor := design.slacks[x]:
                 residual = fitted[x] - design.scale * t
             else:
