@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from exactloo.base.column import Array, Column, integers
 from exactloo.base.exact import reduced
 from exactloo.model.sample import Sample
 from exactloo.model.samplings import in_order, sampling_of
+from exactloo.runtime.prices import Work
 from exactloo.runtime.runner import Runner
 from exactloo.simulation.job import Drawing, Draws
 from exactloo.simulation.sampling import Sampler
@@ -25,6 +26,9 @@ from exactloo.simulation.squares import MeanLoss
 _Tallies: TypeAlias = list[tuple[Array, int, Array]]
 """For some stretches of draws: distinct numerators, their denominator, and how often
 each was drawn."""
+
+_BIT_NANOSECONDS: Final = 110
+"""Adding up and reducing the sample's own squared loss, for each bit of it."""
 
 
 class Tally(NamedTuple):
@@ -36,6 +40,12 @@ class Tally(NamedTuple):
 
 class Permutations(Drawing[_Tallies]):
     """The request is on the permuted sample. Draw 0 is of the sample itself."""
+
+    def work(self) -> Work:
+        if not self.squaring:
+            return super().work()
+        bits = sum(map(self.squaring.bits, self._load))
+        return super().work().plus(bits * _BIT_NANOSECONDS)
 
     def run(self, runner: Runner) -> _Tallies:
         return runner.run(Draws(self))

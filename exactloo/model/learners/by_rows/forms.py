@@ -113,5 +113,8 @@ class Squaring(Protocol):
     def nanoseconds(self, fits: Fits) -> tuple[int, int]:
         """The time of these fits that all samples share, and that for each."""
 
+    def bits(self, fits: Fits) -> int:
+        """About the length of the denominator of the sum of these fits' losses."""
+
 
 ByRows: TypeAlias = Updating | Batched | Selecting | Squaring

@@ -82,9 +82,7 @@ class Projections:
     def nanoseconds(self, fits: Fits) -> tuple[int, int]:
         points, size = self.features.shape
         examples = fits.examples
-        largest = int(abs(self.features).max())
-        # The scale is a minor of G.
-        words = 1 + min(size, points) * (examples * largest**2).bit_length() // 64
+        words = 1 + self._scale_bits(examples) // 64
         inverse = size**3 * (50 + 10 * words)
         singular = 5 * inverse if examples <= size else 0
         each_test = 2000 + 3 * words**2 + size * (20 + 2 * words)
@@ -95,6 +93,17 @@ class Projections:
         leverages = points * size**2 * (100 + 2 * words)
         # With no more rows than features, every leverage is 1.
         return inverse + leverages + rows * singular, rows * each_test
+
+    def bits(self, fits: Fits) -> int:
+        divisors = fits.number
+        if fits.leave_one_out:
+            divisors = min(len(self.features) * fits.labels, fits.examples)
+        return 2 * divisors * self._scale_bits(fits.examples)
+
+    def _scale_bits(self, examples: int) -> int:
+        """The scale is a minor of G."""
+        largest = int(abs(self.features).max())
+        return min(self.features.shape) * (examples * largest**2).bit_length()
 
     def _design_of(self, content: bytes) -> _Design:
         """Given the bytes of the number of examples at each point."""
