@@ -82,10 +82,16 @@ def listing_work(groups: Counter[Group]) -> tuple[int, int]:
 
 
 def _tables_within(spans: Counter[int], moving: Array) -> int:
-    """About how many ways there are to deal the moving labels within these spans."""
-    rarer = np.sort(moving)[:-1].tolist()
-    if len(rarer) == 1:  # Two labels: the spans limit the count more closely.
-        rarer = [min(rarer[0], spans.total() // 2)]
+    """About how many ways there are to deal the moving labels within these spans.
+
+    The spans may hold fewer rows than the labels have. An even share of the room that
+    is left has the most ways, so no label takes more.
+    """
+    room = spans.total()
+    rarer = []
+    for place, rows in enumerate(sorted(moving.tolist())[:-1]):
+        rarer.append(min(rows, room // (len(moving) - place)))
+        room -= rarer[-1]
     return splits(list(spans.values()), rarer)
 
 
