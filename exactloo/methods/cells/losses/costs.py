@@ -316,11 +316,18 @@ class _Sizes:
             return _capped(np.clip(rows, 1, vectors)), 1 + spread
         # The counts settle the digits, but for close votes and the folds' own digits.
         sees_layers = self.sees_layers.copy()
-        if sees_layers[plan.in_key].any():  # The other layers settle the last.
+        has_layer_in_key = sees_layers[plan.in_key].any()
+        if has_layer_in_key:  # The other layers settle the last.
             sees_layers[plan.widest] = False
         varies = self.are_close(on_axes, x)[:, None] | sees_layers
         values = 1 + 0.6 * ranges * varies
-        return _capped(values[:, plan.in_key].prod(1)), values[:, plan.widest].prod(1)
+        rows = _capped(values[:, plan.in_key].prod(1))
+        lengths = values[:, plan.widest].prod(1)
+        if has_layer_in_key and len(plan.folds_at(x)) == 2 and plan.ties != "random":
+            # The first fold's share of each rarer label settles all the digits.
+            outcomes = (1 + np.sort(counts)[:, :-1]).prod(1)
+            lengths = np.clip(outcomes / rows, 1, lengths)
+        return rows, lengths
 
     def are_close(self, on_axes: Array, x: int) -> Array:
         """Whether the folds or the coins can decide a vote in block x."""
