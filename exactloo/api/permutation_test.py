@@ -17,7 +17,6 @@ from exactloo.api.run import Run
 from exactloo.api.simulate import checked_seed
 from exactloo.api.tasks import DistributionTask, PermutationsTask
 from exactloo.base.column import Column
-from exactloo.base.counting import power
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, to_flag, to_fraction, to_integer
 from exactloo.base.one_call import one_call
@@ -41,9 +40,6 @@ from exactloo.simulation.permutations import Tally
 _MOST_NULL_BITS: Final = 4096
 """If a simulated null's values would need a longer common denominator, it holds the
 nearest floats. Its p-value is found before that."""
-
-_MOST_TABLES: Final = 10**18
-"""No exact test under squared loss gets through more."""
 
 
 @one_call
@@ -187,9 +183,8 @@ class _Test(NamedTuple):
     def cheaper_agenda(self, exact: bool, draws: int, seed: int) -> Agenda:
         """That of the exact test or the simulated one; or the one that is under way."""
         agendas = []
-        if not _has_too_many_tables(self.permuted):
-            with suppress(ExactlooError):  # There may be no exact method.
-                agendas.append(self.exact_agenda(exact))
+        with suppress(ExactlooError):  # There may be no exact method.
+            agendas.append(self.exact_agenda(exact))
         if Bootstrap() in self.permuted.schemes:  # Nothing draws endless resamples.
             if agendas:
                 return agendas[0]
@@ -240,16 +235,6 @@ class _Test(NamedTuple):
             seed=task.seed,
         )
         return PermutationTest(value, null, hits, drawn_by)
-
-
-def _has_too_many_tables(request: Request) -> bool:
-    """Whether an exact test is not even worth costing, which may itself take seconds.
-
-    Under squared loss it puts each label at every point in turn, and real targets
-    make as many labels as rows.
-    """
-    points, labels = request.domain.shape
-    return bool(request.specs[0].squared) and power(points, labels) > _MOST_TABLES
 
 
 def _expense(agenda: Agenda) -> tuple[bool, bool, int]:

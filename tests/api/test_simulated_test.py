@@ -201,6 +201,8 @@ def test_least_squares_with_as_many_targets_as_rows():
     sample = xl.Sample.from_data(x, 9999 * x[:, 0] + rng.permutation(400))
     test = xl.permutation_test(sample, xl.LeastSquares(sample.points), draws=9, seed=0)
     assert test.p_value == 1 / 10
+    with pytest.raises(xl.ExactlooError, match="simulates the test"):
+        xl.permutation_test(sample, xl.LeastSquares(sample.points))
 
 
 # Shuffles and coins in the sample's own value.
