@@ -147,9 +147,11 @@ class FoldArrays(NamedTuple):
         return np.diff(picked(of_places.cumsum(axis=1), self.ends - 1), prepend=0)
 
     def weighted_sum(self, of_places: Array) -> Array:
-        """`[draw]`: the sum over all places, each with the weight of its fold."""
-        if len(self.ends) > 1:
-            return np.asarray(self.fold_sums(of_places) @ self.fold_weights)
+        """`[draw]`: the sum over all places, each with the weight of its fold.
+
+        Folds whose sizes vary have no weights, and are pooled only if they fill all
+        places. So one draw's sizes serve all.
+        """
         return np.asarray(of_places @ self.fold_weights.repeat(self.sizes[0]))
 
     def fits(self, draw: int, m: int) -> Iterator[Fit]:

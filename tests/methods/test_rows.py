@@ -2,6 +2,7 @@
 
 import statistics
 from collections import Counter
+from contextlib import suppress
 from fractions import Fraction
 from itertools import chain, permutations, product
 from math import comb, prod
@@ -126,6 +127,27 @@ class TestAgainstEveryPermutation:
     @pytest.mark.parametrize("scoring", ["f1", "balanced_accuracy", [[0, 3], [1, 0]]])
     def test_scores(self, name, scoring):
         check(X, Y, GROUPS, name, ms.KFold(3, shuffle=True, random_state=1), scoring)
+
+    @pytest.mark.parametrize(
+        "trained", [([6, 5, 4], [3, 2, 1, 0]), ([4], [0])], ids=["reversed", "fewer"]
+    )
+    def test_the_folds_of_kfold_with_other_training_sets(self, trained):
+        cv = list(zip(trained, ([0, 1, 2, 3], [4, 5, 6]), strict=True))
+        check(X, Y, None, "ordered", cv)
+
+    def test_coins_that_put_a_whole_fold_in_one_cell(self):
+        cv = [([0], [1, 2]), ([1], [3, 4])]
+        check(range(5), [0, 1, 1, 0, 1], None, "coins", cv, "f1", permuted=False)
+
+    def test_a_splitter_that_can_do_without_the_labels(self):
+        class Forgiving:
+            def split(self, x, y, groups=None):
+                first = 0
+                with suppress(LookupError):
+                    first = y[0]
+                return [([first], [2, 3]), ([4], [first])]
+
+        check(X, Y, None, "histogram", Forgiving(), methods=["auto"])
 
     @pytest.mark.parametrize("name", ["coins", "ordered"])
     def test_the_labels_as_they_are(self, name):
@@ -272,6 +294,22 @@ def test_chunks_may_start_anywhere(cv, as_python, monkeypatch):
     check(x, y, [0, 0, 0, 0, 1, 1, 1, 1, 1], "histogram", cv, methods=["counts"])
 
 
+def test_chunks_of_kinds_that_are_too_small_for_the_rarer_labels(
+    as_python, monkeypatch
+):
+    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 1000)
+    cv = [([0, 1], [2, 3]), ([2, 3], [4, 5])]
+    check([0] * 6, [0, 1, 2] * 2, None, "histogram", cv, methods=["counts"])
+
+
+def test_folds_of_too_many_sizes_for_weights(as_python):
+    """The least common multiple of 1 to 44 exceeds 2^53."""
+    sample = xl.Sample.from_data([0] * 45, [1] + [0] * 44)
+    cv = [([44], range(size)) for size in range(1, 45)]
+    mean = statistics.mean(Fraction(1, size) for size in range(1, 45))
+    assert xl.distribution(sample, xl.Majority(), cv=cv).pmf == {mean: 1}
+
+
 def test_many_labels_of_which_each_group_has_few(as_python):
     y = [0, 1, 0, 1, *range(2, 70)]
     sample = xl.Sample.from_data([0] * 72, y, [0, 0, 1, 1, *range(2, 70)]).permuted()
@@ -300,6 +338,19 @@ def test_machine_code(as_native, machine_code):
     found = xl.distribution(sample, xl.Histogram(), cv=3, method="counts")
     assert_same(found, marginal(law, 1))
     assert "enumerate_tables" in machine_code
+
+
+@pytest.mark.parametrize(
+    "tested", [([0], [1, 2, 3]), ([0, 1], [1, 2])], ids=["uneven", "overlapping"]
+)
+def test_on_a_problem_folds_that_no_order_makes_kfold(tested, as_python):
+    cv = [(sorted({0, 1, 2, 3} - set(fold)), fold) for fold in tested]
+    joint = [["1/3", "2/3"]]
+    fits = [(*pair, 1) for pair in cv]
+    samples = naive.samples_of(joint, 4, None)
+    law = naive.listed(lambda ys: fits, naive.histogram(), samples, 1, 2)
+    found = xl.distribution(xl.Problem(joint), xl.Histogram(), 4, ["split"], cv=cv)
+    assert_same(found, law)
 
 
 @pytest.mark.parametrize("name", ["coins", "ordered"])

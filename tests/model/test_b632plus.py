@@ -154,6 +154,20 @@ def test_a_mean_that_cancels_is_found_in_fractions():
     assert found.mean() == 0 < found.var()
 
 
+def test_a_covariance_that_cancels_is_found_in_fractions():
+    """Swapping the labels keeps the sample's law and b632plus, and reflects true."""
+    problem = xl.Problem.from_weights([[1, 3], [2, 6], [4, 12]])
+    job = problem, xl.Histogram("random"), 4, ("b632plus", "true")
+    found = xl.moments(*job, class_sizes=(2, 2), exact=False, method="counts")
+    assert found.cov() == 0 < found.var("true")
+
+
+def test_tiny_values_keep_their_digits_in_floats():
+    job = xl.Problem.from_weights([[10**40, 1]]), RULE, 3, "b632plus-true"
+    found = xl.moments(*job, exact=False, method="counts")
+    assert_same_moments(found, xl.distribution(*job))
+
+
 def test_beside_a_repeated_estimator():
     both = xl.moments(ZIPF, RULE, 4, ("b632plus", "repeated_2_3"))
     one_run = xl.distribution(ZIPF, RULE, 4, ("b632plus", "kfold_2"))

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from flint import fmpz
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.neighbors import KNeighborsClassifier
@@ -13,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 import exactloo as xl
 from exactloo.model.learners.by_rows.tree import _exceeds
 from exactloo.runtime import prices
-from exactloo.simulation import fitters
+from exactloo.simulation import fitters, squares
 
 pytestmark = pytest.mark.usefixtures("as_python")
 
@@ -101,6 +102,28 @@ def test_a_form_predicts_as_its_rule(some_learner, examples, most_rows):
     check()
 
 
+def test_single_tests_that_are_not_leave_one_out():
+    sample = xl.Sample.from_data(range(6), [0, 1] * 3)
+    cv = [([row - 1], [row]) for row in range(1, 6)] + [([5], [0])]
+    by_rule, by_rows = both_ways(sample, xl.Tree(), of="split_folds", cv=cv)
+    assert by_rule == by_rows
+
+
+def test_a_tree_that_is_deeper_than_its_levels():
+    """Each cut takes off the lowest row, and the highest is asked about first."""
+    y = [0, 1] * 8
+    sample = xl.Sample.from_data(range(16), y, groups=y)
+    cv = [(range(16), range(15, -1, -1))]
+    assert both_ways(sample, xl.Tree(), cv=cv, draws=1) == [[0], [0]]
+
+
+def test_a_selection_whose_largest_class_just_fills_the_folds():
+    y = [0, 0, 0, 1, 1]
+    sample = xl.Sample.from_data(y, y, groups=y)
+    learner = xl.Select([xl.Majority(), xl.Histogram()], "stratified_3")
+    assert both_ways(sample, learner, of="train", draws=1) == [[0], [0]]
+
+
 @pytest.mark.parametrize("symmetric", [False, True])
 def test_an_estimator_predicts_alike_in_batches(symmetric):
     sample = some_sample(random.Random(3), 12)
@@ -125,6 +148,14 @@ def test_merits_are_compared_exactly(top, bottom, factor, step):
     merits = (top * factor + step, bottom * factor), (top, bottom)
     for one, other in merits, merits[::-1]:
         assert _exceeds(*one, *other) == (Fraction(*one) > Fraction(*other))
+
+
+def test_equal_long_losses_tie_however_they_round(monkeypatch):
+    monkeypatch.setattr(squares, "_SHORT", 0)
+    in_thirds = squares.MeanLoss([(fmpz(1), fmpz(3)), (fmpz(2), fmpz(3))], 1)
+    whole = squares.MeanLoss([(fmpz(1), fmpz(1))], 1)
+    value = in_thirds.beside(whole)
+    assert value.numerators[0] == value.denominator
 
 
 @settings(max_examples=40)

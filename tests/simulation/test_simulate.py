@@ -1,5 +1,6 @@
 import _thread
 
+import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -7,6 +8,7 @@ import exactloo as xl
 from exactloo.api.choice import METHODS
 from exactloo.runtime import prices
 from exactloo.simulation import job
+from exactloo.simulation.kernel import _tossed
 from exactloo.testing import assert_matches
 from tests.matrix import COMPILED, LEARNERS, PROBLEMS, QUANTITIES
 
@@ -143,6 +145,11 @@ def test_compiled_draws_are_those_of_python(name, monkeypatch):
         ).tolist()
 
     assert drawn(0) == drawn(10**18)
+
+
+def test_rounding_picks_no_candidate_of_weight_0():
+    for weights in np.random.default_rng(0).random((50, 4)) * [1, 1, 1, 0]:
+        assert _tossed(weights, 1 - 2**-53) == 2
 
 
 def test_shapes_and_the_smallest_samples():

@@ -106,6 +106,24 @@ def test_folds_may_differ_in_size_from_draw_to_draw():
     assert (first == draws[:2]).all()
 
 
+def test_each_draw_has_its_own_training_sets():
+    """The learner repeats the last label that it was trained on."""
+    sample = xl.Sample.from_data(range(8), [0, 1] * 4).permuted()
+    cv = ms.StratifiedShuffleSplit(1, test_size=3, random_state=0)
+    ys, fits, _ = simulated(sample, cv, 12)
+    expected = [
+        np.mean(row[list(tested)] != row[trained[-1]])
+        for row, ((trained, tested),) in zip(ys, fits, strict=True)
+    ]
+    learner = xl.SequenceRule(lambda xs, ys, x: ys[-1] if len(ys) else 0)
+    assert xl.simulate(sample, learner, cv=cv, draws=12, seed=0).tolist() == expected
+
+
+def test_a_training_set_may_repeat_a_row():
+    sample = xl.Sample.from_data([0] * 3, [0, 1, 1])
+    assert xl.simulate(sample, xl.Majority(), cv=[([0, 1, 1], [2])], draws=1) == 0
+
+
 def assert_same_law(ours, theirs):
     counts = Counter(ours), Counter(theirs)
     kinds = sorted(counts[0] | counts[1])
