@@ -129,11 +129,11 @@ class TestAgainstEveryPermutation:
         check(X, Y, GROUPS, name, ms.KFold(3, shuffle=True, random_state=1), scoring)
 
     @pytest.mark.parametrize(
-        "trained", [([6, 5, 4], [3, 2, 1, 0]), ([4], [0])], ids=["reversed", "fewer"]
+        "trained", [([6, 5, 4], [3, 2, 0, 1]), ([4], [1])], ids=["reversed", "fewer"]
     )
     def test_the_folds_of_kfold_with_other_training_sets(self, trained):
         cv = list(zip(trained, ([0, 1, 2, 3], [4, 5, 6]), strict=True))
-        check(X, Y, None, "ordered", cv)
+        check(X, Y, None, "ordered", cv, permuted=False)
 
     def test_coins_that_put_a_whole_fold_in_one_cell(self):
         cv = [([0], [1, 2]), ([1], [3, 4])]
