@@ -86,6 +86,14 @@ def test_a_pattern_gives_a_seeded_splitters_own_folds(splitter):
         assert fits == [asked(splitter, row) for row in ys]
 
 
+def test_a_pattern_that_happens_to_be_sorted_keeps_its_order():
+    sample = xl.Sample.from_data(range(4), [0, 0, 1, 1]).permuted()
+    for seed in range(4):
+        splitter = ms.StratifiedShuffleSplit(1, test_size=2, random_state=seed)
+        ys, fits, _ = simulated(sample, splitter, 10)
+        assert fits == [asked(splitter, row) for row in ys]
+
+
 def test_folds_may_differ_in_size_from_draw_to_draw():
     sample = xl.Sample.from_data([0, 1, 1, 0, 1, 0, 0], [0, 1, 0, 1, 1, 0, 1])
     ys, fits, _ = simulated(sample.permuted(), ByFirstLabels(), 20)
@@ -96,6 +104,24 @@ def test_folds_may_differ_in_size_from_draw_to_draw():
     assert xl.validate(draws, xl.distribution(sample.permuted(), learner, **arguments))
     first = xl.simulate(sample.permuted(), learner, draws=2, seed=0, **arguments)
     assert (first == draws[:2]).all()
+
+
+def test_each_draw_has_its_own_training_sets():
+    """The learner repeats the last label that it was trained on."""
+    sample = xl.Sample.from_data(range(8), [0, 1] * 4).permuted()
+    cv = ms.StratifiedShuffleSplit(1, test_size=3, random_state=0)
+    ys, fits, _ = simulated(sample, cv, 12)
+    expected = [
+        np.mean(row[list(tested)] != row[trained[-1]])
+        for row, ((trained, tested),) in zip(ys, fits, strict=True)
+    ]
+    learner = xl.SequenceRule(lambda xs, ys, x: ys[-1] if len(ys) else 0)
+    assert xl.simulate(sample, learner, cv=cv, draws=12, seed=0).tolist() == expected
+
+
+def test_a_training_set_may_repeat_a_row():
+    sample = xl.Sample.from_data([0] * 3, [0, 1, 1])
+    assert xl.simulate(sample, xl.Majority(), cv=[([0, 1, 1], [2])], draws=1) == 0
 
 
 def assert_same_law(ours, theirs):

@@ -19,8 +19,7 @@ import numpy as np
 from flint import fmpq_mat, fmpz, fmpz_mat
 
 from exactloo.base.column import Array, Column
-from exactloo.model.learners.by_rows.forms import Fits
-from exactloo.model.learners.learner import OrderedSample
+from exactloo.model.learners.by_rows.forms import Fits, Rows
 
 
 class _Design(NamedTuple):
@@ -43,32 +42,33 @@ class Projections:
         self.targets = Column.of(targets)
         self._design = lru_cache(1)(self._design_of)
 
-    def total_loss(
-        self, trained: OrderedSample, tested: OrderedSample
-    ) -> tuple[Any, Any]:
-        rows = self._rows(trained.xs)
+    def total_loss(self, trained: Rows, tested: Rows) -> tuple[Any, Any]:
+        xs, ys = trained
+        rows = self._rows(xs)
         columns = rows.transpose()
         gram = columns * rows
-        b = columns * self._targets(trained.ys)
+        b = columns * self._targets(ys)
         try:
             w, scale = gram.solve(b).numer_denom()
         except ZeroDivisionError:  # G is singular.
             inverse, scale = _pseudo_inverse(gram)
             w = inverse * b
-        residuals = self._rows(tested.xs) * w - self._targets(tested.ys) * scale
+        xs, ys = tested
+        residuals = self._rows(xs) * w - self._targets(ys) * scale
         total = (residuals.transpose() * residuals)[0, 0]
         return total, (scale * self.targets.denominator) ** 2
 
-    def left_out_losses(self, sample: OrderedSample) -> list[tuple[Any, Any]]:
+    def left_out_losses(self, sample: Rows) -> list[tuple[Any, Any]]:
+        xs, ys = sample
         points = len(self.features)
-        design = self._design(np.bincount(sample.xs, minlength=points).tobytes())
-        targets = self.targets.numerators[sample.ys]
+        design = self._design(np.bincount(xs, minlength=points).tobytes())
+        targets = self.targets.numerators[ys]
         sums = np.zeros(points, object)
-        np.add.at(sums, sample.xs, targets)
+        np.add.at(sums, xs, targets)
         b = (fmpz_mat([sums.tolist()]) * self._matrix).transpose()
         fitted = (self._matrix * (design.inverse * b)).entries()
         losses = []
-        for (x, t), copies in Counter(zip(sample.xs, targets, strict=True)).items():
+        for (x, t), copies in Counter(zip(xs, targets, strict=True)).items():
             if divisor := design.slacks[x]:
                 residual = fitted[x] - design.scale * t
             else:
@@ -82,9 +82,7 @@ class Projections:
     def nanoseconds(self, fits: Fits) -> tuple[int, int]:
         points, size = self.features.shape
         examples = fits.examples
-        largest = int(abs(self.features).max())
-        # The scale is a minor of G.
-        words = 1 + min(size, points) * (examples * largest**2).bit_length() // 64
+        words = 1 + self._scale_bits(examples) // 64
         inverse = size**3 * (50 + 10 * words)
         singular = 5 * inverse if examples <= size else 0
         each_test = 2000 + 3 * words**2 + size * (20 + 2 * words)
@@ -95,6 +93,17 @@ class Projections:
         leverages = points * size**2 * (100 + 2 * words)
         # With no more rows than features, every leverage is 1.
         return inverse + leverages + rows * singular, rows * each_test
+
+    def bits(self, fits: Fits) -> int:
+        divisors = fits.number
+        if fits.leave_one_out:
+            divisors = min(len(self.features) * fits.labels, fits.examples)
+        return 2 * divisors * self._scale_bits(fits.examples)
+
+    def _scale_bits(self, examples: int) -> int:
+        """The scale is a minor of G."""
+        largest = int(abs(self.features).max())
+        return min(self.features.shape) * (examples * largest**2).bit_length()
 
     def _design_of(self, content: bytes) -> _Design:
         """Given the bytes of the number of examples at each point."""
