@@ -124,6 +124,14 @@ def test_one_example(of):
     assert_same(chain(problem, learner, 1, (of,)), expected)
 
 
+@pytest.mark.parametrize("of", ON_A_CHAIN + ON_A_TREE, ids=",".join)
+def test_a_point_on_which_all_hypotheses_agree(as_python, of):
+    problem = xl.Problem.from_weights([[2, 1], [1, 3], [5, 7]])
+    table = [(*row, 0) for row in naive.thresholds(2)]
+    expected = naive.distribution(problem.joint, naive.erm(table), 2, of)
+    assert_same(chain(problem, xl.ERM(table), 2, of), expected)
+
+
 def test_no_examples():
     assert chain(*ramp(3), 0, "true").pmf == {Fraction(1, 2): 1}
 

@@ -10,8 +10,8 @@ import pytest
 
 import exactloo as xl
 from exactloo.arithmetic.forms import Form, count_vectors, ranks_of
-from exactloo.base.column import integers
-from exactloo.methods.worst import climbing, simplices
+from exactloo.base.column import Column, integers
+from exactloo.methods.worst import climbing, means, simplices
 from exactloo.methods.worst.search import Search
 from exactloo.methods.worst.simplices import Halver
 
@@ -22,6 +22,21 @@ def random_form(degree, cells, seed, denominator=21):
     vectors = count_vectors(degree, cells).T.tolist()
     numerators = [orders_of(vector) * draw.randint(-50, 50) for vector in vectors]
     return Form(degree, cells, integers(numerators), denominator)
+
+
+def peaked_form(degree, seed):
+    """On two points and two labels. An odd seed makes it symmetric in the points."""
+    form = random_form(degree, 4, seed)
+    if seed % 2:
+        swapped = ranks_of(form.vectors[[2, 3, 0, 1]], degree)
+        form = Form(degree, 4, form.numerators + form.numerators[swapped], 21)
+    # Low corners keep the peak away from them.
+    form.numerators[form.vectors.max(axis=0) == degree] = -100
+    return form
+
+
+def search_of(form, nanoseconds=math.inf):
+    return Search(form, (2, 2), F(1, 1000), nanoseconds, lambda share: None)
 
 
 def orders_of(vector):
@@ -93,19 +108,52 @@ def test_every_coefficient_is_rounded_up():
     check_rounding()
 
 
+def test_lines_of_one_length_may_fill_several_blocks(monkeypatch):
+    monkeypatch.setattr(simplices, "_BLOCK", 4)
+    check_rounding()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_largest_coefficients_do_not_overflow(sign):
+    form = Form(2, 2, sign * integers([1022, 2 * 1023, 1021]), 1)
+    assert all(0 <= excess <= 26 for excess in excesses(form, (1, 2), 0))
+
+
+def test_an_edge_is_halved_only_while_its_middle_is_exact():
+    halver = Halver(random_form(2, 2, 0), (1, 2))
+    simplex = halver.whole
+    for _ in range(44):
+        simplex, _ = halver.halves(simplex._replace(top=1))
+    assert simplex.corners.tolist() == [[2**44, 0], [2**44 - 1, 1]]
+    assert halver.halves(simplex._replace(top=1)) is None
+
+
+def test_one_coefficient_breaks_a_symmetry():
+    form = peaked_form(8, 1)
+    assert Halver(form, (2, 2))._walls.size
+    for place in range(9):
+        numerators = form.numerators.copy()
+        numerators[place] += 1
+        assert not Halver(Form(8, 4, numerators, 21), (2, 2))._walls.size
+
+
+def test_a_simplex_is_dropped_only_if_none_of_it_is_before_a_wall():
+    halver = Halver(peaked_form(5, 1), (2, 2))
+    half = 2**43
+    corners = half * np.array([[0, 0, 2, 0], [0, 0, 0, 2], [1, 0, 1, 0], [0, 1, 0, 1]])
+    assert halver._is_needless(corners)
+    corners[2] = half + 1, 0, half - 1, 0
+    assert not halver._is_needless(corners)
+
+
 def test_the_bound_needs_no_good_problem(no_climbing):
     check_bounds_without_climbing()
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_random_forms_stay_under_their_bound(no_climbing, seed):
-    form = random_form(5, 4, seed)
-    if seed % 2:  # Make it symmetric in the two points.
-        swapped = ranks_of(form.vectors[[2, 3, 0, 1]], 5)
-        form = Form(5, 4, form.numerators + form.numerators[swapped], 21)
-    # Low corners put the peak inside.
-    form.numerators[form.vectors.max(axis=0) == 5] = -100
-    search = Search(form, (2, 2), F(1, 1000), math.inf, lambda share: None)
+    form = peaked_form(5, seed)
+    search = search_of(form)
     bracket = search.bracket()
     assert search.halver._walls.shape[1] == seed % 2
     assert bracket.is_closed
@@ -117,6 +165,45 @@ def test_random_forms_stay_under_their_bound(no_climbing, seed):
         assert (
             form.at([each + draw.randint(0, reach) for each in near]) <= bracket.upper
         )
+
+
+@pytest.mark.parametrize(
+    ("waiting", "descent"),
+    [(10**8, 10**8), (0, 10**8), (0, 6000)],
+    ids=["best first", "depth first", "out of room"],
+)
+def test_the_bound_holds_wherever_the_search_stops(monkeypatch, waiting, descent):
+    """Nothing is climbed here, so only the simplices keep the bound above the peak."""
+    forms = [peaked_form(5, seed) for seed in range(8)]
+    peaks = [search_of(form).bracket() for form in forms]
+    monkeypatch.setattr(Search, "_climb", lambda self, start: None)
+    monkeypatch.setattr("exactloo.methods.worst.search.WAITING_BYTES", waiting)
+    monkeypatch.setattr("exactloo.methods.worst.search.DESCENT_BYTES", descent)
+    for form, peak in zip(forms, peaks, strict=True):
+        for microseconds in 0, 50, 100, 200, 400, 800, 1600, 6400:
+            assert search_of(form, 1000 * microseconds).bracket().upper >= peak.lower
+        # A lower end just short of the peak lets the gap close, over a tight bound.
+        search = search_of(form)
+        search._adopt(peak.weights, peak.lower - abs(peak.lower) / 2000)
+        assert search.bracket().upper >= peak.lower
+
+
+def test_slices_of_the_outcomes_add_up(as_python, monkeypatch):
+    arguments = xl.ERM.thresholds(2), 2, 7
+    whole = xl.worst_case(*arguments)
+    monkeypatch.setattr(means, "_NUMBERS_AT_ONCE", 0)
+    assert xl.worst_case(*arguments) == whole
+
+
+def test_slices_may_differ_in_their_denominators():
+    """As those of an F1 score do."""
+    masses = Column(integers([1, 1]), 1)
+    listing = means.Listing(count_vectors(1, 2), np.arange(2), masses, None)
+    total = means._Sum(listing, 1)
+    total.add(np.array([0]), Column(integers([1]), 4))
+    total.add(np.array([1]), Column(integers([1]), 6))
+    form = total.times(F(1))
+    assert (form.at([1, 0]), form.at([0, 1])) == (F(1, 4), F(1, 6))
 
 
 def test_a_small_peak_that_is_found_late_gets_its_own_gap(monkeypatch):
