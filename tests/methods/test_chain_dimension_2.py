@@ -129,6 +129,13 @@ def test_loo_is_unbiased_for_one_example_less_on_many_points(kind, ties):
     assert call(30).mean() == call(29, "true").mean()
 
 
+def test_the_residues_of_many_chunks_do_not_overflow(monkeypatch):
+    call = partial(chain, *ramp("intervals", 3), 70, "true")
+    expected = call()
+    monkeypatch.setattr("exactloo.methods.chain.leads.chunks_for", lambda time: 70)
+    assert call() == expected
+
+
 @KINDS
 def test_floats_keep_their_digits_in_the_tails(kind):
     problem = xl.Problem.from_weights([[10**6, 1], [1, 10**6], [0, 9], [10**6, 3]])

@@ -14,7 +14,8 @@ from typing import Final, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from exactloo.arithmetic.interface import Arithmetic, Masses
+from exactloo.arithmetic.interface import Masses
+from exactloo.arithmetic.residues import Residues
 from exactloo.base.column import Array, Column, integers
 from exactloo.methods.chain import costs
 from exactloo.methods.chain.grid import Grid
@@ -169,11 +170,13 @@ class ByLeads(ABC, Generic[Kind]):
         leads = [self.leads[i] for i in order]
         chunks = min(chunks_for(nanoseconds), len(leads))
         on_threads = backend.compiled and chunks > 1
-        job = _LeadJob(summed, leads, backend.arithmetic, chunks, on_threads)
+        job = _LeadJob(summed, leads, chunks, on_threads)
         # Each thread has tables of its own, and the plan allows for one thread's.
         thread_bytes = self.size.numbers * backend.empty(1).nbytes
         most_threads = max(MOST_BYTES // thread_bytes, 1)
         masses = runner.run(job, local=True, most_threads=most_threads)
+        if isinstance(backend.arithmetic, Residues):
+            masses = masses % backend.arithmetic.primes
         flat = masses.reshape(-1, *masses.shape[2:])
         return backend.probabilities(flat, Fraction(1), [m])
 
@@ -195,7 +198,6 @@ def _reversed_digits(number: int) -> str:
 class _LeadJob:
     summed: Callable[[Sequence[int], Array], Array]
     leads: Sequence[int]
-    arithmetic: Arithmetic
     chunks: int
     compiled: bool
 
@@ -205,6 +207,7 @@ class _LeadJob:
         return self.summed(self.leads[start:stop], halt)
 
     def merge(self, earlier: Array, later: Array) -> Array:
-        both = np.stack([earlier, later])
-        merged: Array = self.arithmetic.combine(both, np.array([0]))[0]
+        """Residues only widen here. Reducing them would take a core from the chunks."""
+        wide = np.promote_types(earlier.dtype, np.uint64)
+        merged: Array = np.add(earlier, later, dtype=wide)
         return merged
