@@ -21,7 +21,7 @@ from exactloo.api.instability import Instability, answers
 from exactloo.api.tasks import DistributionTask
 from exactloo.api.tie_mass import tie_mass
 from exactloo.base.column import Array, integers
-from exactloo.base.counting import choose, compositions, power
+from exactloo.base.counting import choose, compositions, multinomial, power
 from exactloo.base.exact import reduced
 from exactloo.base.sheet import Entry
 from exactloo.base.text import count_text
@@ -210,8 +210,7 @@ class SampleFits:
         """The probability of this sample, in any order if the learner ignores order."""
         orders = 1
         if not self.spec.ordered:
-            repeats = math.prod(map(math.factorial, Counter(sample).values()))
-            orders = math.factorial(len(sample)) // repeats
+            orders = multinomial(list(Counter(sample).values()))
         weight = math.prod(self.cells[cell].weight for cell in sample)
         return reduced(orders * weight, self.problem.total ** len(sample))
 
