@@ -4,6 +4,7 @@
 |---|---|
 | `errors` | the package's errors and its warning |
 | `exact`, `text` | a user's numbers as exact values, and exact values as text |
+| `spelling` | arguments in messages, as Python, a command or a study file has them |
 | `column` | many fractions over one denominator |
 | `counting` | binomial coefficients and powers for estimating a job's size |
 | `arrays` | lists from a user's collections, and arrays for kernels to write to |

@@ -63,3 +63,7 @@ main.add_command(polynomials.worst_case)
 main.add_command(polynomials.curve)
 main.add_command(commands.table)
 main.add_command(commands.verify)
+
+# In the list of commands, click cuts off a long summary unless it is a `short_help`.
+for _command in main.commands.values():
+    _command.short_help = _command.get_short_help_str(limit=200)

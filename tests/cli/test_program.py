@@ -195,6 +195,11 @@ def test_help_imports_nothing_heavy(command):
     assert imported & {"click", "numba", "numpy", "flint"} == {"click"}
 
 
+def test_no_summary_is_cut_off(run):
+    _, summaries = run("--help").stdout.split("Commands:")
+    assert "..." not in summaries
+
+
 def test_version(run):
     assert run("--version").stdout == f"exactloo {exactloo.__version__}\n"
 
