@@ -94,6 +94,8 @@ def _table(given: Any, names: Sequence[str]) -> Array:
 
 
 def _listed(given: Any) -> Any:
+    if np.ma.is_masked(given):
+        return given.astype(float).filled(np.nan)
     return list(given) if isinstance(given, Iterator | ValuesView) else given
 
 

@@ -209,6 +209,7 @@ def test_sorted_draws_and_other_containers():
     [
         (([], exact), "no draws"),
         (([0, math.nan], exact), r"draws\[1\]: loo is nan"),
+        ((np.ma.array([0, 1], mask=[0, 1]), exact), r"draws\[1\]: loo is nan"),
         (([0, "oops"], exact), r"draws\[1\] holds 'oops'"),
         (([0, None], exact), r"draws\[1\] holds None"),
         (([1j], exact), "not a number"),
