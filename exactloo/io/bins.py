@@ -77,6 +77,9 @@ def _ends_of_equal_groups(sizes: Array, groups: int) -> list[int]:
 
 
 def _exact(value: Any) -> Any:
-    if isinstance(value, float) and math.isinf(value):
+    """The value, to compare with an edge that may be the same float, or its digits."""
+    if not isinstance(value, float):
+        return to_fraction(value, "a value")
+    if math.isinf(value):
         return value
-    return to_fraction(value, "a value")
+    return min(to_fraction(value, "a value"), to_fraction(repr(value), "a value"))

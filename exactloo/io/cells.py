@@ -14,9 +14,10 @@ import numpy as np
 from exactloo.io.numerals import is_numeral
 
 _MISSING_SIGN: Final = re.compile(
-    r"|\?|\.[a-zA-Z_]?|\\N|<NA>|(?i:#[a-z/0_]+[!?]|#n/?[av])", re.ASCII
+    r"|\?|\.[a-zA-Z_]?|\\N|<NA>|(?i:#[^\d\s]\S*[!?]|#n/?[av]|#n/d)", re.ASCII
 )
-"""The markers of UCI and Weka, SAS and Stata, MySQL, pandas and spreadsheets."""
+"""The markers of UCI and Weka, SAS and Stata, MySQL, pandas and spreadsheets, which
+translate their errors."""
 _MISSING_WORDS: Final = {"na", "n/a", "nan", "null"}
 _MISSING_AMONG_NUMBERS: Final = {
     *("-", "--", "\u2013", "\u2014", "*", "..", "..."),
@@ -42,6 +43,11 @@ def is_whole(cell: Any) -> bool:
 def whole_value(cell: Any) -> int:
     """The value of a cell that `is_whole`."""
     return int(re.split("[.,]", cell)[0] if isinstance(cell, str) else cell)
+
+
+def is_word(cell: Any) -> bool:
+    """Whether the cell is text, and neither empty nor a number."""
+    return isinstance(cell, str) and cell != "" and not is_numeral(cell)
 
 
 def is_empty(cell: Any) -> bool:

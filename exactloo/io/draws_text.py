@@ -82,7 +82,10 @@ def _in_table(text: str, start: _Start, columns: list[int], names: list[str]) ->
     """The numbers in these columns, from the first row of draws to the end."""
     header, first, separator = start
     top = header or first
-    _check_only_comments(list(islice(io.StringIO(text), top.number - 1)), separator)
+    above = list(islice(io.StringIO(text), top.number - 1))
+    if header is not None:  # An empty row of one column is written "", as NaN is.
+        above = [line.removeprefix('""') for line in above]
+    _check_only_comments(above, separator)
     first_line = first.number if header is None else header.number + 1
     lines = islice(io.StringIO(text), first_line - 1, None)
     # Draws take few values, so only the first of equal lines is parsed.

@@ -1,5 +1,6 @@
 """A table of either layout as one list of entries: a point, a label and an amount."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from exactloo.base.arrays import distinct
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
+from exactloo.io.amounts import rough_values
 from exactloo.io.cells import is_empty
 from exactloo.io.grid import Grid, GridColumn, in_order_of_appearance
 from exactloo.io.headings import Kind, is_in_percent
@@ -102,6 +104,8 @@ def _row_by_row(columns: list[GridColumn]) -> tuple[list[object], Array]:
 
 
 def _with_percent_signs(column: GridColumn) -> GridColumn:
+    if math.isclose(rough_values(column).sum(), 1):
+        return column  # A workbook holds 0.3 for a cell that shows 30%.
     cells, same = distinct(
         cell.removesuffix("%") + "%" if is_numeral(cell) else cell
         for cell in column.cells

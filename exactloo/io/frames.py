@@ -191,8 +191,11 @@ def _of_values(
 def values_of(column: Any) -> list[Any]:
     """The values of one of a frame's columns, each of the column's own type."""
     series = _series(column)
-    # As an array, integers beside a missing value would become floats.
-    if series.dtype.is_integer():
+    categories = getattr(getattr(column, "cat", None), "categories", None)
+    are_whole = series.dtype.is_integer() or np.asarray(categories).dtype.kind in "iu"
+    # As an array, integers beside a missing value would become floats, and a struct
+    # would become several columns.
+    if are_whole or series.dtype.is_nested():
         return list(series.to_list())
     return _array_values(series.to_numpy())
 

@@ -154,7 +154,10 @@ class Grid:
         for spelling in str, folded:
             found = [c for c in self.columns if spelling(c.heading) == spelling(name)]
             if len(found) > 1:
-                raise ExactlooError(f"it has the column {shown(name)} twice")
+                raise ExactlooError(
+                    f"it has the column {shown(name)} twice; give each column a "
+                    "heading of its own"
+                )
             if found:
                 return found[0]
         headings = [str(column.heading)[:80] for column in self.columns[:100]]

@@ -10,7 +10,7 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 from exactloo.base.errors import ExactlooError
 from exactloo.base.spelling import spelt
-from exactloo.io.cells import is_number, is_whole
+from exactloo.io.cells import is_number, is_whole, is_word
 from exactloo.io.declared import Declared
 from exactloo.io.grid import Grid, GridColumn
 from exactloo.io.headings import (
@@ -21,8 +21,10 @@ from exactloo.io.headings import (
     names_rows,
     surely_counts,
 )
+from exactloo.io.numerals import shown
 
 _HEADINGS_SHOWN: Final = 40
+_MOST_SUMMARY_ROWS: Final = 8
 
 
 class Rows(NamedTuple):
@@ -107,6 +109,7 @@ def declared_rows(grid: Grid, declared: Declared) -> Rows:
         raise ambiguous(doubt, readings, grid, declared)
     if rows.counts is None and rows.label not in vouched_for:
         _check_first_row(rows, grid)
+        _check_last_rows(rows.label, grid)
     return rows
 
 
@@ -124,6 +127,26 @@ def _check_first_row(rows: Rows, grid: Grid) -> None:
                 f"{column.place(0)} has a label of its own, and a word above the "
                 f"numbers of the column {listing([column])}. Remove the row if it is a "
                 f"second header. Otherwise list the labels, as in {spelt(order=order)}"
+            )
+
+
+def _check_last_rows(label: GridColumn, grid: Grid) -> None:
+    """Refuse a summary such as "Mean, 0.5", whose label is the first fraction."""
+    fractions = (c for c in label.typical_cells if is_number(c) and not is_whole(c))
+    fraction = next(fractions, None)
+    if fraction is None:
+        return
+    row = int((label.codes == label.cells.index(fraction)).argmax())
+    if grid.rows - row > min(row, _MOST_SUMMARY_ROWS):
+        return
+    for column in grid.columns:
+        cell = column[row]
+        if is_word(cell) and column.frequencies[column.codes[row]] == 1:
+            order = {str(label.heading): [..., fraction]}
+            raise ExactlooError(
+                f"{label.place(row)} has {shown(cell)} and the label "
+                f"{shown(fraction)}, unlike the rows above it. Remove the row if it is "
+                f"a summary. Otherwise list the labels, as in {spelt(order=order)}"
             )
 
 
@@ -192,11 +215,20 @@ def ambiguous(
     """The error that shows some readings, each with the arguments that select it."""
     lines = [f"{doubt}. Say what is meant:"]
     for reading in readings:
-        lines.append(f"  {spelt(**_selecting(reading, grid, declared))}")
+        selecting = _selecting(reading, grid, declared)
+        _check_selectable(selecting, grid)
+        lines.append(f"  {spelt(**selecting)}")
         lines.append(f"      {_described(reading)}")
     if advice:
         lines.append(advice)
     return ExactlooError("\n".join(lines))
+
+
+def _check_selectable(arguments: dict[str, Any], grid: Grid) -> None:
+    """Refuse the table if the arguments name a heading that it has twice."""
+    named = [arguments.get("label"), arguments.get("count")]
+    for heading in [*filter(None, named), *arguments.get("features", ())]:
+        grid.column(heading)
 
 
 def _described(reading: Layout) -> str:

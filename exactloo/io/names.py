@@ -222,7 +222,7 @@ def _exact_values(column: GridColumn) -> list[Ratio] | None:
             if has_two_readings(cell):
                 raise ExactlooError(f"{column.place_of(code)}: {error}") from None
             return None  # Such as 1.2.3, which is a good name.
-    codes = [cell for cell in cells if cell.isdigit()]
+    codes = set(filter(str.isdigit, cells))
     if len({cell.lstrip("0") for cell in codes}) < len(codes):
         return None
     return values

@@ -32,14 +32,11 @@ def of_grid(
     A constructor knows the `kind` of the amounts, and may list `points` and `labels`.
     """
     if declared.is_raw:
-        grid = without_row_of_totals(grid)
+        listed = {value for values in declared.order.values() for value in values}
+        grid = without_row_of_totals(grid, listed)
     of_rows = {role: grid.column(name) for role, name in declared.of_rows.items()}
+    listed_folds, declared = _order_of_folds(of_rows, grid, declared)
     grid = _without(of_rows, grid, declared)
-    # `order` may vouch for the names of the folds, of which the layout knows nothing.
-    listed_folds = declared.order.get(declared.folds) if declared.folds else None
-    if listed_folds and of_rows["folds"] not in grid.columns:
-        others = {k: v for k, v in declared.order.items() if k != declared.folds}
-        declared = replace(declared, order=others)
     layout = layout_of(grid, declared, labels)
     if isinstance(layout, Wide):
         table = entries.of_wide(layout, grid, kind or _kind_of(layout, declared))
@@ -81,6 +78,26 @@ def of_grid(
         row_of = {} if declared.bins else dict(zip(weights.points, rows, strict=True))
         weights = weights._replace(frame=frame_of_points(frame, weights.points, row_of))
     return weights, layout
+
+
+def _order_of_folds(
+    of_rows: Mapping[str, GridColumn], grid: Grid, declared: Declared
+) -> tuple[list[Hashable] | None, Declared]:
+    """The folds that `order` lists, and the arguments that are left for the layout."""
+    if not of_rows:
+        return None, declared
+    features = list(map(grid.column, declared.features or ()))
+    listed_folds = None
+    order = {}
+    for name, values in declared.order.items():
+        column = grid.column(name)
+        if column is of_rows.get("folds"):
+            listed_folds = values
+        elif column is of_rows.get("groups") and column not in features:
+            raise ExactlooError(f"order names {name!r}, but groups have no order")
+        if column is not of_rows.get("folds") or column in features:
+            order[name] = values
+    return listed_folds, replace(declared, order=order)
 
 
 def _without(of_rows: Mapping[str, GridColumn], grid: Grid, declared: Declared) -> Grid:

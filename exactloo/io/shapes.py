@@ -50,6 +50,7 @@ _FEW_ROWS: Final = 5
 """A table may number this many points 1, 2, 3, ..., and a data set has more rows."""
 _ID_HEADINGS: Final = ("id", "index", "rownames", "name", "patient", "subject")
 _LABEL_HEADINGS: Final = ("label", "class", "target", "outcome")
+_RESPONSE_HEADINGS: Final = ("y", "response", "result", "status", "diagnosis", "group")
 
 
 def layout_of(
@@ -74,7 +75,7 @@ def layout_of(
         if len(long) == 1 and _is_plainly_long(long[0]):
             wide = [split for split in wide if not is_by_row(split, grid)]
         readings = [*long, *wide]
-    if len(readings) != 1 or (not declared.count and _is_doubtful(readings[0], grid)):
+    if len(readings) != 1 or _is_doubtful(readings[0], grid, declared):
         raise _refusal(readings, grid, declared)
     [reading] = readings
     if (
@@ -119,11 +120,13 @@ def _refusal(readings: list[Layout], grid: Grid, declared: Declared) -> Exactloo
     return ambiguous(doubt, readings, grid, declared, advice)
 
 
-def _is_doubtful(reading: Layout, grid: Grid) -> bool:
+def _is_doubtful(reading: Layout, grid: Grid, declared: Declared) -> bool:
     """Whether a table that fits just one shape may well be raw data."""
     if isinstance(reading, Wide):
-        return _may_not_be_wide(reading, grid)
-    if is_own_table(grid.columns) or not tell_rows_apart(reading.features):
+        return _may_not_be_wide(reading, grid, has_header=declared.header is not False)
+    if declared.count or is_own_table(grid.columns):
+        return False
+    if not tell_rows_apart(reading.features):
         return False
     # No point recurs, so the numbers may be measurements of each.
     if reading.counts is not None and reading.counts.word in ("size", "weight"):
@@ -131,18 +134,19 @@ def _is_doubtful(reading: Layout, grid: Grid) -> bool:
     return grid.rows > _FEW_ROWS and tell_rows_apart([reading.label])
 
 
-def _may_not_be_wide(wide: Wide, grid: Grid) -> bool:
+def _may_not_be_wide(wide: Wide, grid: Grid, *, has_header: bool) -> bool:
     """Whether a wide reading that the numbers do not prove may be raw data instead.
 
     Labels that are numbers, or answers such as no and yes, vouch for it. Otherwise it
     is doubted if a column looks like labels or is headed like a count, if its points
-    are ids or row numbers, or if under half of its features' combinations occur.
+    are ids or row numbers, if under half of its features' combinations occur, or if it
+    may be a few rows of measurements.
     """
     if not wide.features and not grid.is_frame:
         return True
     if any(has_role(column, "label") for column in wide.columns):
         return True
-    if are_usual_labels(wide.labels):
+    if has_header and are_usual_labels(wide.labels):
         return False
     is_numbered = is_by_row(wide, grid) and all(map(numbers_rows, wide.features))
     combinations = math.prod(len(column.cells) for column in wide.features)
@@ -152,7 +156,18 @@ def _may_not_be_wide(wide: Wide, grid: Grid) -> bool:
         or any(column.word in _ID_HEADINGS for column in wide.features)
         or any(may_be_total(column, wide.labels) for column in wide.labels)
         or any(map(_looks_like_labels, wide.labels))
+        or _may_be_measurements(wide)
     )
+
+
+def _may_be_measurements(wide: Wide) -> bool:
+    """Whether all columns are numbers, and the last may be the labels of a few rows."""
+    features = [column for column in wide.features if not names_rows(column)]
+    if not features or not all(column.holds_numbers for column in features):
+        return False
+    last = wide.labels[-1]
+    repeats_a_code = 1 < len(last.cells) < len(last) and _holds_codes(last)
+    return repeats_a_code or last.word in _RESPONSE_HEADINGS
 
 
 # Long tables and raw data.
@@ -255,5 +270,13 @@ def _looks_like_labels(column: GridColumn) -> bool:
     values = sorted(set(map(whole_value, cells)))
     if values in ([0, 1], [-1, 1], [-1, 0, 1]):
         return True
-    are_codes = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
-    return len(column) >= len(column.cells) * (2 if are_codes else 4)
+    return len(column) >= len(column.cells) * (2 if _holds_codes(column) else 4)
+
+
+def _holds_codes(column: GridColumn) -> bool:
+    """Whether the values are 0, 1, 2, ... or 1, 2, 3, ..., with none left out."""
+    cells = column.typical_cells
+    if not all(map(is_whole, cells)):
+        return False
+    values = set(map(whole_value, cells))
+    return values in (set(range(len(values))), set(range(1, len(values) + 1)))

@@ -16,7 +16,7 @@ from exactloo.base.spelling import spelt
 from exactloo.base.text import counted
 from exactloo.io.amounts import Amounts, amounts_in, checked_sum
 from exactloo.io.bins import binned, not_numeric
-from exactloo.io.cells import is_empty, is_missing, is_number
+from exactloo.io.cells import is_empty, is_missing, is_number, is_word
 from exactloo.io.declared import Cut, Missing
 from exactloo.io.entries import Entries
 from exactloo.io.grid import GridColumn, in_order_of_appearance, joint_codes
@@ -25,6 +25,7 @@ from exactloo.io.names import (
     Variable,
     check_no_stray_word,
     in_stated_order,
+    listing_advice,
     variable_of,
 )
 from exactloo.io.numerals import shown
@@ -34,6 +35,8 @@ from exactloo.io.weights import Orders, Weights, check_cells
 
 _NO_VALUE: Final = "(missing)"
 """The name of an empty cell, None or NaN, where those are kept as a category."""
+_UNTESTED: Final = (-1, "-1")
+"""As for scikit-learn, the rows of this fold are never tested."""
 
 
 @dataclass(frozen=True)
@@ -102,9 +105,11 @@ class _Tally:
             names, groups = _occurring(self._variable(len(entries.keys)))
             rows = replace(rows, groups=groups, group_names=tuple(names))
         if entries.folds is not None:
-            names, folds = _occurring(self._variable(len(entries.named) - 1))
-            # As for scikit-learn, the rows of the fold -1 are never tested.
-            is_untested = np.array([name in (-1, "-1") for name in names])
+            position = len(entries.named) - 1
+            names, folds = _occurring(self._variable(position))
+            if position not in self.rules.order:
+                _check_folds_alike(entries.folds)
+            is_untested = np.array([name in _UNTESTED for name in names])
             rows = replace(rows, folds=np.where(is_untested[folds], -1, folds))
         return rows
 
@@ -378,6 +383,18 @@ def _suspects(column: GridColumn) -> list[int]:
         for code, cell in enumerate(column.cells)
         if (not cell[-1:].isdigit() if isinstance(cell, str) else is_empty(cell))
     ]
+
+
+def _check_folds_alike(column: GridColumn) -> None:
+    """Refuse a word among numbered folds. It may mean -1, as "(1)" and "1-" do."""
+    cells = column.typical_cells
+    words = list(filter(is_word, cells))
+    if words and any(is_number(cell) and cell not in _UNTESTED for cell in cells):
+        raise ExactlooError(
+            f"the column {listing([column])} has the fold {shown(words[0])} among "
+            "numbers. Write -1 for a row that is never tested. If it is a fold like "
+            f"the others, {listing_advice(column)}"
+        )
 
 
 def _occurring(variable: Variable) -> tuple[list[Any], Array]:

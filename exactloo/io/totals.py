@@ -9,7 +9,7 @@ Its amount must be the sum of the ordinary entries that agree with it in all the
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import product
 from typing import Any, Final, TypeAlias
@@ -20,7 +20,7 @@ from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.spelling import spelt
 from exactloo.io.amounts import Amounts, rough_values
-from exactloo.io.cells import is_empty, is_missing, is_number
+from exactloo.io.cells import is_empty, is_missing, is_number, is_word
 from exactloo.io.entries import Entries
 from exactloo.io.grid import Grid, GridColumn, joint_codes
 from exactloo.io.headings import is_named_like_total
@@ -28,6 +28,8 @@ from exactloo.io.numerals import shown
 
 _LEAST_UNLIKELY_SUM: Final = 50
 """Among smaller counts, one row is often the sum of the others by chance."""
+
+_MEANS: Final = ("mean", "average", "avg")
 
 TotalNames: TypeAlias = list[list[int]]
 """For each feature and then the label, the codes of the cells that name a total."""
@@ -82,6 +84,8 @@ class _Table:
             return named
         self._check_kept(named, self.none)
         self._check_last_point()
+        self._check_no_mean(self.keys[0])
+        self._check_no_mean(self.keys[-1])
         return self.none
 
     def margins(self, names: TotalNames) -> Array:
@@ -138,8 +142,7 @@ class _Table:
                 if not is_covered
             ]
             groups = joint_codes(others or [np.zeros(len(is_margin), int)])[1]
-            sums = np.zeros(groups.max() + 1, object)
-            np.add.at(sums, groups[~is_margin], self.whole[~is_margin])
+            sums = _sums_by(groups, self.whole * ~is_margin)
             if not self._match(self.whole[rows], sums[groups[rows]]):
                 return False
         return True
@@ -171,7 +174,7 @@ class _Table:
         first, *_, last = self.keys
         point = first[corner]
         label = last[corner]
-        if not _is_word(point) or not _is_word(label):
+        if not is_word(point) or not is_word(label):
             return None
         if is_named_like_total(point) and is_named_like_total(label):
             return None
@@ -200,8 +203,7 @@ class _Table:
             return False
         side = self.keys[-1:] if named[-1] else self.keys[:-1]
         groups = joint_codes([column.codes for column in side])[1]
-        sums = np.zeros(groups.max() + 1, object)
-        np.add.at(sums, groups, self.whole)
+        sums = _sums_by(groups, self.whole)
         return len(sums) > 1 and all(map(self._is_one, sums))
 
     def _is_one(self, total: int) -> bool:
@@ -223,7 +225,7 @@ class _Table:
         """Refuse a last point that is the sum of the others, if hardly by chance."""
         first = self.keys[0]
         names = [[int(first.codes[-1])], *self.none[1:]]
-        if not _is_word(first[-1]) or first[-1] in self.listed or len(first.cells) < 3:
+        if not is_word(first[-1]) or first[-1] in self.listed or len(first.cells) < 3:
             return
         is_last = self.margins(names)
         amount = self.whole[is_last].sum()
@@ -232,6 +234,20 @@ class _Table:
         has_variety = len(set(self.whole[~is_last].tolist())) > len(self.keys[-1].cells)
         if has_variety and self._add_up(names):
             raise self._doubt(first, first[-1], "is the sum of the others")
+
+    def _check_no_mean(self, column: GridColumn) -> None:
+        """Refuse a last point or label that is named like a mean, and is one."""
+        name = column[-1]
+        if str(name).lower() not in _MEANS or name in self.listed:
+            return
+        others = len(column.cells) - 1
+        is_mean = column.codes == column.codes[-1]
+        groups = joint_codes([c.codes for c in self.keys if c is not column])[1]
+        sums = _sums_by(groups, self.whole * ~is_mean)[groups[is_mean]]
+        # A mean may be rounded to the nearest 1 / unit.
+        is_near = 2 * abs(others * self.whole[is_mean] - sums) <= others
+        if others > 1 and is_near.all():
+            raise self._doubt(column, name, "is the mean of the others")
 
     def _doubt(self, column: GridColumn, name: str, cause: str) -> ExactlooError:
         noun = "label" if column is self.keys[-1] else "point"
@@ -248,17 +264,24 @@ def _is_on_both_sides(names: TotalNames) -> bool:
     return bool(names[-1]) and any(names[:-1])
 
 
-def _is_word(cell: Any) -> bool:
-    return isinstance(cell, str) and not is_number(cell) and not is_empty(cell)
+def _sums_by(groups: Array, amounts: Array) -> Array:
+    """The exact sum of the amounts in each group."""
+    sums = np.zeros(groups.max() + 1, object)
+    np.add.at(sums, groups, amounts)
+    return sums
 
 
 def _blank_codes(column: GridColumn) -> list[int]:
     return [code for code, cell in enumerate(column.cells) if cell in ("", "-")]
 
 
-def without_row_of_totals(grid: Grid) -> Grid:
-    """Raw data without a last row such as "Total, 120, 35", which is no example."""
-    named = [column for column in grid.columns if is_named_like_total(column[-1])]
+def without_row_of_totals(grid: Grid, listed: Collection[Any]) -> Grid:
+    """Raw data without a last row such as "Total, 120, 35", unless that is `listed`."""
+    named = [
+        column
+        for column in grid.columns
+        if is_named_like_total(column[-1]) and column[-1] not in listed
+    ]
     if grid.rows < 2 or not named or named[0].frequencies[named[0].codes[-1]] > 1:
         return grid
     others = [column for column in grid.columns if column is not named[0]]
@@ -285,8 +308,4 @@ def _ends_in_sum(column: GridColumn) -> bool:
     if not is_number(column[-1]):
         return False
     *above, last = rough_values(column).tolist()
-    return _is_among(last, [float(np.nansum(above)), len(above)])
-
-
-def _is_among(value: float, candidates: Sequence[float]) -> bool:
-    return any(math.isclose(value, candidate) for candidate in candidates)
+    return math.isclose(last, np.nansum(above)) or last == len(above)

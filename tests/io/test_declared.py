@@ -215,7 +215,7 @@ COMPLETE = ["a,0"] * 3 + ["b,1"] * 3
 
 
 @pytest.mark.parametrize(
-    "marker", [".", "?", ".a", "-", "", "NA", "nan", "#N/A", "#REF!"]
+    "marker", [".", "?", ".a", "-", "", "NA", "nan", "#N/A", "#REF!", "#¡REF!"]
 )
 def test_a_missing_label(saved, marker):
     path = saved(lines("x,y", *COMPLETE, f"a,{marker}", "b,?"))
@@ -372,7 +372,33 @@ def test_bins_weigh_the_counts(saved):
     assert Sample.read(path, bins={"x": 2}).counts == ((5, 5), (5, 5))
 
 
+def test_an_edge_may_have_all_the_digits_of_a_float(saved):
+    for value in np.random.default_rng(0).random(8).tolist():
+        path = saved(lines("x,y", f"{value},no", "2,yes"))
+        for edge in value, str(value):
+            assert Sample.read(path, "y", bins={"x": [edge]}).points == (0, 1)
+
+
 # Layouts in doubt.
+
+
+@pytest.mark.parametrize(
+    ("rows", "header"),
+    [
+        (["x1,x2,y", "30,170,2", "40,180,4"], None),
+        (["age,height,grade", "30,170,2", "40,180,1", "50,175,2"], None),
+        (["p1,170,0", "p2,180,1", "p3,175,1"], False),
+    ],
+)
+def test_a_few_rows_of_measurements_are_no_wide_table(saved, rows, header):
+    with pytest.raises(ExactlooError, match="(?s)wide=True.*label="):
+        Sample.read(saved(lines(*rows)), header=header)
+    assert Sample.read(saved(lines(*rows)), header=header, wide=True).m > 350
+
+
+def test_no_reading_is_offered_that_names_a_repeated_heading(saved):
+    with pytest.raises(ExactlooError, match="the column 'x' twice"):
+        Sample.read(saved(lines("x,x,y", "a,u,0", "b,u,1", "c,v,0")), "y")
 
 
 def test_a_cross_table_of_numeric_points(saved):
@@ -449,6 +475,24 @@ def test_bad_arguments(saved, arguments, message):
         Sample.read(saved(lines("x,z,y", "a,1,0", "a,2,1", "b,2,1")), **arguments)
 
 
+# Folds and groups.
+
+
+@pytest.mark.parametrize("word", ["(1)", "1-", "train"])
+def test_a_word_among_numbered_folds(saved, word):
+    path = saved(lines("x,y,Fold", *[f"a,no,{word}"] * 3, "b,yes,1", "a,no,2"))
+    with pytest.raises(ExactlooError, match='Write -1 .* order={"Fold"'):
+        Sample.read(path, "y", folds="fold")
+    sample = Sample.read(path, "y", folds="fold", order={"Fold": [1, 2, word]})
+    assert [test.tolist() for _, test in sample.folds] == [[3], [4], [0, 1, 2]]
+
+
+def test_groups_have_no_order(saved):
+    path = saved(lines("x,y,site", "a,no,u", "b,yes,v"))
+    with pytest.raises(ExactlooError, match="groups have no order"):
+        Sample.read(path, "y", groups="site", order={"site": ["v", "u"]})
+
+
 # Size.
 
 
@@ -480,6 +524,12 @@ def test_a_long_column_of_measurements(saved, dialect):
     for bins in None, {"x": 3}:
         expected = Sample.from_data(data[["x"]], data.y, missing="drop", bins=bins)
         assert Sample.read(path, "y", missing="drop", bins=bins) == expected
+
+
+def test_a_whole_number_may_recur_in_a_long_column_of_measurements(saved):
+    values = [*np.arange(17_000) + 0.5, 7, 7, 2**60]
+    path = saved(lines("x,y", *(f"{x},{i % 2}" for i, x in enumerate(values))))
+    assert Sample.read(path, "y").points == tuple(sorted(set(values)))
 
 
 def test_a_workbook_with_a_changed_byte(saved):
@@ -555,6 +605,18 @@ def test_a_point_that_is_pandas_na(dtype):
     points = pd.Series([1, 2, pd.NA], dtype=dtype)
     frame = pd.DataFrame({"x": points, "no": [3, 2, 9], "yes": [1, 4, 7]})
     assert Sample.read(frame, wide=True, missing="drop").counts == ((3, 1), (2, 4))
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_whole_categories_beside_a_missing_one(ordered):
+    x = pd.Categorical([2**60, 2**60 + 1, None], ordered=ordered)
+    assert Sample.from_data(x, [0, 1, 1], missing="drop").points == (2**60, 2**60 + 1)
+
+
+@pytest.mark.parametrize("x", [[{"a": 1, "b": 2}] * 2, np.eye(2)])
+def test_a_column_with_several_values_in_a_row(x):
+    with pytest.raises(ExactlooError, match="must hold numbers, text or other names"):
+        Sample.read(pl.DataFrame({"x": x, "y": [0, 1]}), "y")
 
 
 def test_unsorted_points_after_row_numbers(saved):

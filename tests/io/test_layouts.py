@@ -23,6 +23,7 @@ WITHOUT_DOUBT = {
     "write.csv(count(d, dose, sick))": '"","dose","sick","n"\n' + NUMBERED,
     "counts and shares": "dose,sick,n,prop\nlow,no,6,0.3\nlow,yes,2,0.1\nhigh,no,3,0.15\nhigh,yes,9,0.45\n",
     "shares as Freq": "dose,sick,Freq\nlow,no,0.3\nlow,yes,0.1\nhigh,no,0.15\nhigh,yes,0.45\n",
+    "shares as percent": "dose,sick,percent\nlow,no,0.3\nlow,yes,0.1\nhigh,no,0.15\nhigh,yes,0.45\n",
     "label first": "label,dose,count\nno,low,6\nyes,low,2\nno,high,3\nyes,high,9\n",
     "an index before the names": ",dose,no,yes\n0,low,0.3,0.1\n1,high,0.15,0.45\n",
     "a title": "Table 1, by dose, in the trial, revised\nWeights\n\ndose,no,yes\n"

@@ -179,3 +179,31 @@ def test_a_row_of_totals_below_raw_data(saved, last):
     assert sample == xl.Sample.read(saved(rows), "sick")
     with pytest.raises(ExactlooError, match="row 6 is named like a row of totals"):
         xl.Sample.read(saved(rows + "Total,10,3"), "sick")
+
+
+def test_a_listed_last_row_of_raw_data_is_no_total(saved):
+    order = {"x": ["None", "Some", "All"]}
+    assert xl.Sample.read(saved("x,y\nNone,0\nSome,1\nAll,1"), "y", order=order).m == 3
+
+
+@pytest.mark.parametrize("summary", ["Mean,3,0.5", "Mittel,2.5,50%\nMax,4,1"])
+@pytest.mark.parametrize("features", ["ward", "dose"])
+def test_a_summary_below_raw_data(saved, summary, features):
+    rows = "ward,dose,sick\na,1,0\na,2,1\nb,2,0\nb,4,1\n"
+    with pytest.raises(ExactlooError, match="row 6 has 'M.* if it is a summary"):
+        xl.Sample.read(saved(rows + summary), "sick", features)
+    assert xl.Sample.read(saved(rows + "b,3,0.5"), "sick", features).m == 5
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("x,no,yes\na,1,2\nb,4,4\nAverage,3,3", "point"),
+        ("x,no,yes,Average\na,1,3,2\nb,3,8,5.5", "label"),
+    ],
+)
+def test_a_row_or_a_column_of_means(saved, text, name):
+    with pytest.raises(ExactlooError, match=f"{name} 'Average' is the mean"):
+        Problem.read(saved(text), wide=True)
+    problem = Problem.read(saved(text.replace("a,1", "a,9")), wide=True)
+    assert "Average" in problem.points + problem.labels

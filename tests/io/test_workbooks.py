@@ -77,7 +77,9 @@ def test_hypotheses(book):
 @pytest.mark.parametrize("index", [False, True])
 def test_draws(book, index):
     draws = pd.DataFrame({"loo": [0.125, 1, 1 / 3]})
-    assert read_draws(book(draws, index=index)).tolist() == [[0.125], [1], [1 / 3]]
+    for row in 0, 2:
+        path = book(draws, index=index, startrow=row)
+        assert read_draws(path).tolist() == [[0.125], [1], [1 / 3]]
     with pytest.raises(ExactlooError, match="row 3: loo is empty"):
         read_draws(book(draws.replace(1, None), index=index))
 
