@@ -35,7 +35,7 @@ _MOST_VALUES_SHOWN: Final = 12
 class Variable(NamedTuple):
     """The values of one column. That of a row is `names[ranks[row]]`."""
 
-    names: list[Any]
+    names: Sequence[Any]
     ranks: Array
     basis: Literal["value", "stated", "alphabet", "none"]
     """What put the names in order. The alphabet may have done so rightly by luck."""
@@ -46,6 +46,33 @@ class Variable(NamedTuple):
         if self.basis == "alphabet":
             return is_plainly_ordered(list(map(str, self.names)))
         return self.basis != "none"
+
+    def names_at(self, ranks: Array) -> Array:
+        """The names that have these ranks, as an array of objects."""
+        if isinstance(self.names, _Numbers):
+            return self.names.at(ranks)
+        return np.asarray(np.fromiter(self.names, object)[ranks])
+
+
+class _Numbers(Sequence[int | float]):
+    """Names that stay in an array until asked for, since there may be millions."""
+
+    def __init__(self, values: Array) -> None:
+        self.values = values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rank: Any) -> Any:
+        return self.at(np.array([rank]))[0]
+
+    def at(self, ranks: Array) -> Array:
+        """See `Variable.names_at`. A whole number is an int."""
+        values = self.values[ranks]
+        names = values.astype(object)
+        is_whole = values == np.floor(values)
+        names[is_whole] = values[is_whole].astype(np.int64)
+        return np.asarray(names)
 
 
 def variable_of(
@@ -185,10 +212,7 @@ def _of_numerals(column: GridColumn) -> Variable | None:
         values, ranks = np.unique(column.floats, return_inverse=True)
         shared = np.flatnonzero(np.bincount(ranks)[ranks] > 1)
         if _merge_rightly([column.cells[code] for code in shared.tolist()]):
-            names = values.astype(object)
-            is_whole = values % 1 == 0
-            names[is_whole] = values[is_whole].astype(np.int64)
-            return Variable(names.tolist(), ranks[column.codes], "value")
+            return Variable(_Numbers(values), ranks[column.codes], "value")
     exact = _exact_values(column)
     if exact is None:
         return None

@@ -229,8 +229,9 @@ class _Tally:
         marker_ranks = np.array(list(map(names.index, texts)))[markers.codes]
         ranks = np.empty(len(column), np.int64)
         ranks[~is_marker] = values.ranks
-        ranks[is_marker] = len(values.names) + marker_ranks
-        return Variable(values.names + names, ranks, "none")
+        known = values.names_at(np.arange(len(values.names)))
+        ranks[is_marker] = len(known) + marker_ranks
+        return Variable([*known, *names], ranks, "none")
 
     def _values(self, position: int, column: GridColumn, has_value: Array) -> Variable:
         """The values in the column, which has the rows that `has_value` marks."""
@@ -273,7 +274,7 @@ class _Tally:
         if variable.basis != "alphabet":
             return variable
         order, ranks = in_order_of_appearance(variable.ranks)
-        names = [variable.names[rank] for rank in order.tolist()]
+        names = variable.names_at(order).tolist()
         if self.rules.row_order == "chosen":
             return Variable(names, ranks, "stated")
         # Among the entries that agree in all else, the words follow their order.
@@ -302,7 +303,7 @@ class _Tally:
         if not self._is_wide_frame or is_stated:
             return label
         order, ranks = in_order_of_appearance(label.ranks)
-        return Variable([label.names[rank] for rank in order.tolist()], ranks, "stated")
+        return Variable(label.names_at(order).tolist(), ranks, "stated")
 
     @property
     def _is_wide_frame(self) -> bool:
@@ -400,16 +401,13 @@ def _check_folds_alike(column: GridColumn) -> None:
 def _occurring(variable: Variable) -> tuple[list[Any], Array]:
     """The names that some row has, in order, and each row's index among those."""
     used, ranks = np.unique(variable.ranks, return_inverse=True)
-    return [variable.names[rank] for rank in used.tolist()], ranks
+    return variable.names_at(used).tolist(), ranks
 
 
 def _point_names(features: list[Variable], rows: Array) -> list[Hashable]:
     """The value in each of these rows, or the tuple of values if there are several."""
-    columns = [
-        np.fromiter(variable.names, object)[variable.ranks[rows]].tolist()
-        for variable in features
-    ]
-    return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+    columns = [variable.names_at(variable.ranks[rows]) for variable in features]
+    return list(columns[0] if len(columns) == 1 else zip(*columns, strict=True))
 
 
 def _orders_of(features: list[Variable]) -> Orders:
