@@ -49,7 +49,9 @@ def unknown(
     if meant:
         nearest = [meant]
     else:
-        nearest = get_close_matches(str(name).lower(), choices, n=1)
+        as_spelt = {choice.lower(): choice for choice in choices}
+        matches = get_close_matches(str(name).lower(), as_spelt, n=1)
+        nearest = [as_spelt[match] for match in matches]
     if not nearest:
         hint = ""
     elif nearest == [f"'{name}'"]:
@@ -79,9 +81,8 @@ def require(module: str, purpose: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        package = module.partition(".")[0]
+        package = module.partition(".")[0].replace("sklearn", "scikit-learn")
         raise MissingPackage(
             f"{purpose} needs {package}, which cannot be imported ({error}); "
-            f"install it, or the extra exactloo[{extra}], "
-            f'by pip install ".[{extra}]" in a checkout'
+            f"install it, or the extra exactloo[{extra}]"
         ) from error

@@ -54,7 +54,8 @@ def binned(variable: Variable, cut: Cut, weights: Array | None) -> tuple[Variabl
 def _ends_of_equal_groups(sizes: Array, groups: int) -> list[int]:
     """Where to cut a list of sizes: at the gaps nearest to the quantiles i / groups.
 
-    Equal values stay together, so there may be fewer groups.
+    Equal values stay together, so there may be fewer groups. Sizes that may be huge
+    must be Python integers.
 
     >>> _ends_of_equal_groups(np.array([1, 1, 1, 1, 1, 1]), 3)
     [2, 4]
@@ -67,8 +68,6 @@ def _ends_of_equal_groups(sizes: Array, groups: int) -> list[int]:
     if groups > 2 * total:  # Every gap is then the nearest to some quantile.
         return list(range(1, len(sizes)))
     below_gap = np.cumsum(sizes)[:-1]
-    if total * groups >= 2**61:
-        below_gap = below_gap.astype(object)
     # Gap j is the nearest to the quantiles from the midpoint before it to the next.
     midpoints = (below_gap[:-1] + below_gap[1:]) * groups
     quantiles_below = np.clip((midpoints - 1) // (2 * total), 0, groups - 1)

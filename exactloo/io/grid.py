@@ -45,6 +45,8 @@ class GridColumn:
     """Whether it is a level of pandas' index."""
     merged_at: str | None = None
     """The first place where a workbook's cell only continues a merged one."""
+    is_set_aside: bool = False
+    """Whether the file itself says that the column is no feature."""
 
     @classmethod
     def of(

@@ -6,6 +6,7 @@ title. A header that looks like data is refused, since taking it would lose a ro
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from itertools import pairwise
 from typing import Final, NamedTuple
 
@@ -30,6 +31,7 @@ _RULE: Final = re.compile(r"|:?-{3,}:?|={3,}")
 _ORANGE_TYPES: Final = {"continuous", "discrete", "string", "time"}
 _ORANGE_LETTERS: Final = {"", "c", "d", "s", "t"}
 _ORANGE_ROLES: Final = {"class", "meta", "ignore"}
+_ORANGE_ASIDE: Final = {"meta", "m", "ignore", "i"}
 _ORANGE_FLAGS: Final = re.compile(r"((class|meta|ignore|[cmi]|\S+=\S*)( +|$))*")
 
 
@@ -44,6 +46,8 @@ class Header(NamedTuple):
     """The line at which the data start."""
     left_out: list[int]
     """The lines of the other rows above the data."""
+    set_aside: Collection[int] = ()
+    """The positions of the columns that Orange's roles say are no features."""
 
 
 def header_of(text: str, separator: str, declared: Declared) -> Header:
@@ -74,7 +78,9 @@ def header_of(text: str, separator: str, declared: Declared) -> Header:
     if described == len(below):
         raise ExactlooError(f"it has no rows below its header, row {row.number}")
     first_line = below[described].number
-    return Header(headings, row.number, first_line, left_out)
+    roles = below[1].cells if described == 2 else []
+    set_aside = [x for x, role in enumerate(roles) if _ORANGE_ASIDE & set(role.split())]
+    return Header(headings, row.number, first_line, left_out, set_aside)
 
 
 class _Start:

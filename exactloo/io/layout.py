@@ -173,11 +173,12 @@ def _as_declared(grid: Grid, declared: Declared) -> Rows:
 def default_features(
     grid: Grid, label: GridColumn, count: GridColumn | None
 ) -> list[GridColumn]:
-    """All other columns, apart from any that name or number the rows."""
+    """All other columns, apart from any that name the rows or are set aside."""
     others = [column for column in grid.columns if column not in (label, count)]
     if count is not None and has_role(label, "label") and is_own_table(grid.columns):
         return [column for column in others if has_role(column, "point")]
     features = [column for column in others if not names_rows(column)]
+    features = [column for column in features if not column.is_set_aside] or features
     # The doses 1, 2 and 3 under the heading X are not row numbers if they are all.
     return features or [column for column in others if column.word == "x"]
 

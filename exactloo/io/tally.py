@@ -13,7 +13,7 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.spelling import spelt
-from exactloo.base.text import counted
+from exactloo.base.text import count_text, counted
 from exactloo.io.amounts import Amounts, amounts_in, checked_sum
 from exactloo.io.bins import binned, not_numeric
 from exactloo.io.cells import is_empty, is_missing, is_number, is_word
@@ -174,15 +174,17 @@ class _Tally:
         if self.rules.missing == "keep":
             return
         is_lost = np.zeros(len(self.rows), bool)
-        for column in self.entries.named:
-            codes = self._missing_codes(column)
-            if codes and self.rules.missing == "refuse":
-                raise self._missing_value(column, codes[0])
+        markers = {column: self._missing_codes(column) for column in self.entries.named}
+        for column, codes in markers.items():
             is_lost |= column.rows_with(codes)
-        if is_lost.any():
-            noun = "cell" if self.rules.source == "wide" else "row"
-            lost = counted(int(is_lost.sum()), noun)
-            self._keep(~is_lost, f"without {lost} with a missing value")
+        if not is_lost.any():
+            return
+        noun = "cell" if self.rules.source == "wide" else "row"
+        lost = counted(int(is_lost.sum()), noun)
+        if self.rules.missing == "refuse":
+            column = next(column for column in markers if markers[column])
+            raise self._missing_value(column, markers[column][0], lost)
+        self._keep(~is_lost, f"without {lost} with a missing value")
 
     def _missing_codes(self, column: GridColumn) -> list[int]:
         """Which of the column's cells mark a missing value."""
@@ -201,12 +203,13 @@ class _Tally:
             and (is_empty(column.cells[code]) or column.cells[code] not in self.listed)
         ]
 
-    def _missing_value(self, column: GridColumn, code: int) -> ExactlooError:
+    def _missing_value(self, column: GridColumn, code: int, lost: str) -> ExactlooError:
         where = "" if column.heading == "" else f", in the column {listing([column])}"
         return ExactlooError(
             f"{column.place_of(code)} has a missing value, {shown(column.cells[code])}"
-            f"{where}. Drop such rows with {spelt(missing='drop')}, or make each "
-            f"marker a category with {spelt(missing='keep')}"
+            f"{where}. Drop {lost} of {count_text(len(column))} with "
+            f"{spelt(missing='drop')}, or make each marker a category with "
+            f"{spelt(missing='keep')}"
         )
 
     # Names and their order.

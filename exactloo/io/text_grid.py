@@ -64,6 +64,10 @@ def _grid_of_text(
     columns = body.columns(is_raw=declared.is_raw)
     if not body.lines:
         raise ExactlooError("it has no rows below its header")
+    columns = [
+        replace(column, is_set_aside=position in header.set_aside)
+        for position, column in enumerate(columns)
+    ]
     footnotes = set(body.left_out)
     for line, position in reversed(merged):
         is_data = line >= header.first_line and line not in footnotes

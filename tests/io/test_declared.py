@@ -558,6 +558,14 @@ def test_orange_s_letters_above_an_empty_row_of_roles(saved):
     assert Sample.read(saved(lines("x\ty", "d\td", *rows)), "y").m == 3
 
 
+@pytest.mark.parametrize("role", ["meta", "ignore"])
+def test_a_column_that_orange_sets_aside(saved, role):
+    rows = "frog,a,no", "frog,b,yes", "toad,a,no"
+    path = saved(lines("name,x,y", "string,d,d", f"{role},,class", *rows))
+    assert "features 'x'; without the column 'name'" in repr(Sample.read(path, "y"))
+    assert Sample.read(path, "y", "name").points == ("frog", "toad")
+
+
 def test_a_spaced_row_below_an_empty_one_is_no_footnote(saved):
     text = lines("x, y", "new york, no", "new york, yes", "", "new delhi, yes")
     assert Sample.read(saved(text), "y").m == 3

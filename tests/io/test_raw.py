@@ -94,6 +94,7 @@ def test_without_label_the_error_names_it(saved, text):
             "unknown column 'weight'; choose from dose, age, sick",
         ),
         (RAW.replace("sick", "'sick'"), ["sick"], "with its single quotation marks"),
+        (RAW.replace("sick", "'SICK'"), ["SICK"], "with its single quotation marks"),
         (RAW, ["sick", ["sick"]], "must all differ"),
         (RAW, ["sick", []], "needs a column of features"),
         (RAW, [None, ["dose"]], "needs label="),
@@ -105,7 +106,7 @@ def test_without_label_the_error_names_it(saved, text):
         (
             RAW.replace("9", "NA"),
             ["sick"],
-            "row 3 has a missing value, 'NA', in the column 'age'",
+            "row 3 has a missing value, 'NA', in the column 'age'. Drop 2 rows of 4",
         ),
         (RAW.replace("yes", "no"), ["sick"], "only label is 'no'"),
         (RAW.replace("high", "Low"), ["sick"], "row 3: 'Low' is ambiguous"),
