@@ -45,6 +45,8 @@ class GridColumn:
     """Whether it is a level of pandas' index."""
     merged_at: str | None = None
     """The first place where a workbook's cell only continues a merged one."""
+    is_set_aside: bool = False
+    """Whether the file itself says that the column is no feature."""
 
     @classmethod
     def of(
@@ -154,7 +156,10 @@ class Grid:
         for spelling in str, folded:
             found = [c for c in self.columns if spelling(c.heading) == spelling(name)]
             if len(found) > 1:
-                raise ExactlooError(f"it has the column {shown(name)} twice")
+                raise ExactlooError(
+                    f"it has the column {shown(name)} twice; give each column a "
+                    "heading of its own"
+                )
             if found:
                 return found[0]
         headings = [str(column.heading)[:80] for column in self.columns[:100]]

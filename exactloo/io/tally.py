@@ -13,10 +13,10 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.spelling import spelt
-from exactloo.base.text import counted
+from exactloo.base.text import count_text, counted
 from exactloo.io.amounts import Amounts, amounts_in, checked_sum
 from exactloo.io.bins import binned, not_numeric
-from exactloo.io.cells import is_empty, is_missing, is_number
+from exactloo.io.cells import is_empty, is_missing, is_number, is_word
 from exactloo.io.declared import Cut, Missing
 from exactloo.io.entries import Entries
 from exactloo.io.grid import GridColumn, in_order_of_appearance, joint_codes
@@ -25,6 +25,7 @@ from exactloo.io.names import (
     Variable,
     check_no_stray_word,
     in_stated_order,
+    listing_advice,
     variable_of,
 )
 from exactloo.io.numerals import shown
@@ -34,6 +35,8 @@ from exactloo.io.weights import Orders, Weights, check_cells
 
 _NO_VALUE: Final = "(missing)"
 """The name of an empty cell, None or NaN, where those are kept as a category."""
+_UNTESTED: Final = (-1, "-1")
+"""As for scikit-learn, the rows of this fold are never tested."""
 
 
 @dataclass(frozen=True)
@@ -102,9 +105,11 @@ class _Tally:
             names, groups = _occurring(self._variable(len(entries.keys)))
             rows = replace(rows, groups=groups, group_names=tuple(names))
         if entries.folds is not None:
-            names, folds = _occurring(self._variable(len(entries.named) - 1))
-            # As for scikit-learn, the rows of the fold -1 are never tested.
-            is_untested = np.array([name in (-1, "-1") for name in names])
+            position = len(entries.named) - 1
+            names, folds = _occurring(self._variable(position))
+            if position not in self.rules.order:
+                _check_folds_alike(entries.folds)
+            is_untested = np.array([name in _UNTESTED for name in names])
             rows = replace(rows, folds=np.where(is_untested[folds], -1, folds))
         return rows
 
@@ -169,15 +174,17 @@ class _Tally:
         if self.rules.missing == "keep":
             return
         is_lost = np.zeros(len(self.rows), bool)
-        for column in self.entries.named:
-            codes = self._missing_codes(column)
-            if codes and self.rules.missing == "refuse":
-                raise self._missing_value(column, codes[0])
+        markers = {column: self._missing_codes(column) for column in self.entries.named}
+        for column, codes in markers.items():
             is_lost |= column.rows_with(codes)
-        if is_lost.any():
-            noun = "cell" if self.rules.source == "wide" else "row"
-            lost = counted(int(is_lost.sum()), noun)
-            self._keep(~is_lost, f"without {lost} with a missing value")
+        if not is_lost.any():
+            return
+        noun = "cell" if self.rules.source == "wide" else "row"
+        lost = counted(int(is_lost.sum()), noun)
+        if self.rules.missing == "refuse":
+            column = next(column for column in markers if markers[column])
+            raise self._missing_value(column, markers[column][0], lost)
+        self._keep(~is_lost, f"without {lost} with a missing value")
 
     def _missing_codes(self, column: GridColumn) -> list[int]:
         """Which of the column's cells mark a missing value."""
@@ -196,12 +203,13 @@ class _Tally:
             and (is_empty(column.cells[code]) or column.cells[code] not in self.listed)
         ]
 
-    def _missing_value(self, column: GridColumn, code: int) -> ExactlooError:
+    def _missing_value(self, column: GridColumn, code: int, lost: str) -> ExactlooError:
         where = "" if column.heading == "" else f", in the column {listing([column])}"
         return ExactlooError(
             f"{column.place_of(code)} has a missing value, {shown(column.cells[code])}"
-            f"{where}. Drop such rows with {spelt(missing='drop')}, or make each "
-            f"marker a category with {spelt(missing='keep')}"
+            f"{where}. Drop {lost} of {count_text(len(column))} with "
+            f"{spelt(missing='drop')}, or make each marker a category with "
+            f"{spelt(missing='keep')}"
         )
 
     # Names and their order.
@@ -224,8 +232,9 @@ class _Tally:
         marker_ranks = np.array(list(map(names.index, texts)))[markers.codes]
         ranks = np.empty(len(column), np.int64)
         ranks[~is_marker] = values.ranks
-        ranks[is_marker] = len(values.names) + marker_ranks
-        return Variable(values.names + names, ranks, "none")
+        known = values.names_at(np.arange(len(values.names)))
+        ranks[is_marker] = len(known) + marker_ranks
+        return Variable([*known, *names], ranks, "none")
 
     def _values(self, position: int, column: GridColumn, has_value: Array) -> Variable:
         """The values in the column, which has the rows that `has_value` marks."""
@@ -268,7 +277,7 @@ class _Tally:
         if variable.basis != "alphabet":
             return variable
         order, ranks = in_order_of_appearance(variable.ranks)
-        names = [variable.names[rank] for rank in order.tolist()]
+        names = variable.names_at(order).tolist()
         if self.rules.row_order == "chosen":
             return Variable(names, ranks, "stated")
         # Among the entries that agree in all else, the words follow their order.
@@ -297,7 +306,7 @@ class _Tally:
         if not self._is_wide_frame or is_stated:
             return label
         order, ranks = in_order_of_appearance(label.ranks)
-        return Variable([label.names[rank] for rank in order.tolist()], ranks, "stated")
+        return Variable(label.names_at(order).tolist(), ranks, "stated")
 
     @property
     def _is_wide_frame(self) -> bool:
@@ -380,19 +389,28 @@ def _suspects(column: GridColumn) -> list[int]:
     ]
 
 
+def _check_folds_alike(column: GridColumn) -> None:
+    """Refuse a word among numbered folds. It may mean -1, as "(1)" and "1-" do."""
+    cells = column.typical_cells
+    words = list(filter(is_word, cells))
+    if words and any(is_number(cell) and cell not in _UNTESTED for cell in cells):
+        raise ExactlooError(
+            f"the column {listing([column])} has the fold {shown(words[0])} among "
+            "numbers. Write -1 for a row that is never tested. If it is a fold like "
+            f"the others, {listing_advice(column)}"
+        )
+
+
 def _occurring(variable: Variable) -> tuple[list[Any], Array]:
     """The names that some row has, in order, and each row's index among those."""
     used, ranks = np.unique(variable.ranks, return_inverse=True)
-    return [variable.names[rank] for rank in used.tolist()], ranks
+    return variable.names_at(used).tolist(), ranks
 
 
 def _point_names(features: list[Variable], rows: Array) -> list[Hashable]:
     """The value in each of these rows, or the tuple of values if there are several."""
-    columns = [
-        np.fromiter(variable.names, object)[variable.ranks[rows]].tolist()
-        for variable in features
-    ]
-    return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+    columns = [variable.names_at(variable.ranks[rows]) for variable in features]
+    return list(columns[0] if len(columns) == 1 else zip(*columns, strict=True))
 
 
 def _orders_of(features: list[Variable]) -> Orders:
