@@ -8,6 +8,7 @@ The built-in learners:
     contrived                         those of the papers' lower bounds
     hypotheses, vectors, ties         arguments that several of them share
     features, signs                   the points' features, and exact comparisons
+    formula, tree_formula             their rules without branches, for a vector unit
     tree_depth                        a tree's cost
     by_rows/                          their forms for simulations on many points
 
@@ -28,7 +29,7 @@ Learners made of others:
 
 Outside any job:
 
-    predictions                       `Learner.predict`
+    tie_rules                         how a learner breaks ties, in words
     kinds                             rebuilding a learner from a saved file
     earlier_defaults                  what stored files mean by default features
 

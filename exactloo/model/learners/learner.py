@@ -55,20 +55,23 @@ import math
 import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any, Final, NamedTuple, NoReturn, Protocol
 
 import numpy as np
 
-from exactloo.base.arrays import scratch
+from exactloo.base.arrays import listed, scratch
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, warn
+from exactloo.base.exact import to_integer
 from exactloo.base.spelling import spelt
 from exactloo.io.order import alphabetical
 from exactloo.jit.compiling import compiled
 from exactloo.model.learners.by_rows.forms import ByRows
 from exactloo.model.learners.formula import Formula
-from exactloo.model.problem import Domain
+from exactloo.model.problem import Domain, Problem
 
 _MOST_WORDS: Final = 12
 """How many words a message lists."""
@@ -474,10 +477,16 @@ class Learner(ABC):
         >>> xl.Histogram("random").predict([[2, 0], [1, 1]])
         [[Fraction(1, 1), Fraction(0, 1)], [Fraction(1, 2), Fraction(1, 2)]]
         """
-        # That module imports this one.
-        from exactloo.model.learners.predictions import predicted
-
-        return predicted(self, counts)
+        checked = _checked_counts(counts)
+        ones = np.ones_like(checked)
+        if hasattr(counts, "index") and hasattr(counts, "columns"):
+            # A data frame names the points and labels, which a learner may read.
+            ones = counts * 0 + ones
+        domain = Problem.from_weights(ones)
+        # The chances may be irrational. Any other error comes again below.
+        with suppress(ExactlooError):
+            return _chances(self, domain, checked, exact=True)
+        return _chances(self, domain, checked, exact=False)
 
     @abstractmethod
     def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
@@ -534,12 +543,12 @@ def refuse_unstated_order(learner: Learner, domain: Domain) -> NoReturn:
             parts.add(point)
     words = [str(word) for word in sorted(parts, key=alphabetical)]
     shown = ", ".join(words[:_MOST_WORDS])
-    listed: list[Any] = words
+    values: list[Any] = words
     if len(words) > _MOST_WORDS:
         shown += ", ..."
-        listed = [*words[:_MOST_WORDS], ...]
+        values = [*words[:_MOST_WORDS], ...]
     if domain._headings:
-        order = {domain._headings[place]: listed}
+        order = {domain._headings[place]: values}
         way = f"{spelt(order=order)} where the data are read"
     else:
         way = f"{spelt(points=...)} where the problem or sample is made"
@@ -596,3 +605,67 @@ class NeedsPython(Restart):
 
     def announce(self) -> None:
         warn(str(self))
+
+
+# One fit outside any job, for `Learner.predict`.
+
+
+def _checked_counts(given: Any) -> Array:
+    expected = "a table counts[point][label]"
+    rows = [
+        listed(row, "counts", expected) for row in listed(given, "counts", expected)
+    ]
+    lengths = set(map(len, rows))
+    if len(lengths) != 1 or 0 in lengths:
+        raise ExactlooError(
+            "counts must have a row for each point, and in each row a count for each "
+            "label"
+        )
+    if lengths == {1}:
+        raise ExactlooError("counts needs a column for each of two or more labels")
+    counts = [
+        [to_integer(n, f"counts[{x}][{y}]") for y, n in enumerate(row)]
+        for x, row in enumerate(rows)
+    ]
+    if sum(map(sum, counts)) >= 2**62:
+        raise ExactlooError("counts must sum to less than 2^62")
+    return np.array(counts, np.int64)
+
+
+def _chances(
+    learner: Learner, domain: Domain, counts: Array, exact: bool
+) -> list[list[Any]]:
+    spec = learner._on(domain, exact)
+    if spec.squared:
+        raise ExactlooError(
+            f"{learner!r} predicts numbers, so it has no chances of labels"
+        )
+    if spec.ordered:
+        way_out = f". Way out: {spec.if_symmetric}" if spec.if_symmetric else ""
+        raise ExactlooError(
+            f"{learner!r} may depend on the order of its sample, which counts do not "
+            f"give{way_out}"
+        )
+    dtype = spec.weight_type(exact)
+    blocks, candidates = spec.candidates.shape
+    rule = spec.rule_for(False, Room(int(counts.sum()), dtype))
+    weights = np.zeros(candidates, dtype)
+    zero = Fraction(0) if exact else 0.0
+    chances = [[zero] * counts.shape[1] for _ in counts]
+    for block in range(blocks):
+        try:
+            winner = rule.fit(counts, block, weights)
+        except Restart as finding:
+            return _chances(finding.learner, domain, counts, exact)
+        coin = {winner: 1}
+        if winner == TOSS:
+            coin = dict(enumerate(weights.tolist()))
+        total: Any = sum(coin.values())
+        if exact:
+            total = Fraction(int(total))
+        for candidate, weight in coin.items():
+            if not weight:
+                continue
+            for x in spec.candidates.points_of(block):
+                chances[x][spec.candidates.label_of(candidate, x)] += weight / total
+    return chances
