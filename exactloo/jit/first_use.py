@@ -6,7 +6,8 @@ alone. Just before a call runs, `skip_if_quick` looks at what this machine has c
 The call runs the same chunks in the same order either way, and so gives the same bits.
 
 Only a first use is spared. Whoever needs a kernel twice is likely to need it many
-times, as in a sweep.
+times, as in a sweep. A first use that is slower than loading the kernel from disk
+counts for later processes too, so that a script which is run again fills the cache.
 """
 
 import hashlib
@@ -24,11 +25,14 @@ from exactloo.jit.compiling import release
 MOST_IN_PYTHON: Final = 2 * 10**9
 """Nanoseconds, for one variant in one call. Compiling any kernel takes longer."""
 
+_LOADING: Final = 10**9
+"""About the nanoseconds of importing Numba, and loading a kernel from disk."""
+
 _used: set[str] = set()
 """The variants that this process has needed."""
 
-_compiled: set[str] = set()
-"""The variants that are known to be on disk, so that a warm call touches no file."""
+_marked: set[str] = set()
+"""The variants that are known to have a marker, so that a warm call touches no file."""
 
 
 @dataclass
@@ -50,30 +54,32 @@ def skip_if_quick(compilations: Iterable[Compilation]) -> None:
     for compilation in compilations:
         by_variant[compilation.variant].append(compilation)
     for variant, needs in by_variant.items():
-        is_quick = sum(need.python_nanoseconds for need in needs) <= MOST_IN_PYTHON
-        if is_quick and variant not in _used and not _was_compiled(variant):
+        nanoseconds = sum(need.python_nanoseconds for need in needs)
+        is_first = variant not in _used and not _is_marked(variant)
+        skips = is_first and nanoseconds <= MOST_IN_PYTHON
+        if skips:
             for need in needs:
                 need.skipped = True
-        else:
-            _note_compiled(variant)
+        if not skips or nanoseconds > _LOADING:
+            _mark(variant)
         _used.add(variant)
 
 
-def _was_compiled(variant: str) -> bool:
+def _is_marked(variant: str) -> bool:
     # Unlike `Path.exists`, this never raises.
-    return variant in _compiled or os.path.exists(_marker(variant))  # noqa: PTH110
+    return variant in _marked or os.path.exists(_marker(variant))  # noqa: PTH110
 
 
-def _note_compiled(variant: str) -> None:
-    if variant not in _compiled:
-        _compiled.add(variant)
+def _mark(variant: str) -> None:
+    if variant not in _marked:
+        _marked.add(variant)
         with suppress(OSError):
             _marker(variant).parent.mkdir(parents=True, exist_ok=True)
             _marker(variant).touch()
 
 
 def _marker(variant: str) -> Path:
-    """An empty file that says the variant is in Numba's cache.
+    """An empty file that says the variant is in Numba's cache, or belongs there.
 
     Asking Numba would mean importing it. A wrong or missing marker costs only time.
     """

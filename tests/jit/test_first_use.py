@@ -30,7 +30,7 @@ def new_machine(monkeypatch, tmp_path):
 
 def new_process(monkeypatch):
     monkeypatch.setattr(first_use, "_used", set())
-    monkeypatch.setattr(first_use, "_compiled", set())
+    monkeypatch.setattr(first_use, "_marked", set())
 
 
 CALLS = {
@@ -117,6 +117,14 @@ def test_a_first_use_leaves_the_next_process_a_first_use(monkeypatch, machine_co
     new_process(monkeypatch)
     xl.distribution(*SMALL)
     assert not machine_code
+
+
+def test_but_not_if_loading_the_kernel_would_be_sooner(monkeypatch):
+    for skipped in True, False:
+        new_process(monkeypatch)
+        need = first_use.Compilation("a kernel", first_use.MOST_IN_PYTHON)
+        first_use.skip_if_quick([need])
+        assert need.skipped == skipped
 
 
 def test_a_long_job_is_compiled_at_once(machine_code):
