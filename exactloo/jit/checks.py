@@ -214,7 +214,7 @@ def whole_power(base: Any, exponent: Any) -> Checked:
 
 @_part
 def whole_powers(bases: Any, exponents: Any) -> Checked:
-    """Entry by entry, since Numba 0.61 raises an array to a power in floats."""
+    """Entry by entry, since Numba raises an array to a power in floats."""
     powers = bases + 0 * exponents
     spread = exponents + 0 * bases
     doubt = False

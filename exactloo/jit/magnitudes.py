@@ -94,9 +94,7 @@ class Magnitudes:
         if step.function is CONSTANT:
             return _of_constant(step.constant)
         if step.function is ARGUMENT:
-            kind = self.code.types[f"arg.{step.statement.value.name}"]
-            is_default = isinstance(kind, types.Omitted)
-            return _of_constant(kind.value) if is_default else self.arguments
+            return self.arguments
         if step.function is HELPER:
             return self.helper(step, max(bounds, default=0))
         if step.function is operator.setitem or step.function == ".append()":

@@ -177,10 +177,6 @@ class Proof:
         result = self.code.type_of(step.target)
         if step.function is CONSTANT:
             return classes_of_constant(step.constant)
-        if step.function is ARGUMENT:
-            kind = self.code.types[f"arg.{step.statement.value.name}"]
-            if isinstance(kind, types.Omitted):
-                return classes_of_constant(kind.value)
         if step.function in (ARGUMENT, HELPER, "pair_second"):
             return classes_by_type(result, PYTHONS)
         if step.function in (COPY, "build_list"):
@@ -327,6 +323,7 @@ class Proof:
             for step, form in self.forms
             if form.purpose is not Purpose.WRAPS
             or form.check is checks.whole_sums  # It checks its axis too.
+            or step.function in (operator.pow, pow)  # Numba's own may round, as floats.
             or not magnitudes.fits(step)
         ]
         self.widened = [

@@ -119,8 +119,11 @@ class Code:
             step.function = COPY
             step.operands = [value]
         elif isinstance(value, ir.Arg):
-            step.function = ARGUMENT
-            step.constant = value.index
+            kind = self.types[f"arg.{value.name}"]
+            if isinstance(kind, types.Omitted):  # Its default is a constant.
+                step.constant = kind.value
+            else:
+                step.function = ARGUMENT
         elif isinstance(value, ir.Expr) and step.constant is None:
             step.function, step.operands = self._expression(step, value)
         elif isinstance(value, ir.Yield):

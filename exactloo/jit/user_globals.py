@@ -96,6 +96,8 @@ def with_new_helpers(
             for name, member, others in _members(value, names):
                 setattr(module, name, copied(member, others, inside_njit))
             return module
+        if isinstance(value, np.ndarray) and not inside_njit:
+            return _read_only(value)
         plain = _users_function(value)
         if plain is None:
             return value
@@ -124,6 +126,16 @@ def with_new_helpers(
                 new.cell_contents = read(old.cell_contents)
 
     return copied(function, (), inside_njit=False)
+
+
+def _read_only(array: Any) -> Any:
+    """Numba freezes every array that is no argument, but guards only the globals.
+
+    It would compile a write to a default or to a module's array, and then lose it.
+    """
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def _parts(value: Any) -> list[Any]:

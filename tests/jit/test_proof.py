@@ -1,6 +1,7 @@
 """Which functions are compiled, and what is said of the others."""
 
 import math
+import types
 
 import numba
 import numpy as np
@@ -50,6 +51,10 @@ def test_the_usual_rules_compile_and_never_doubt(name):
 SMALL = np.array([100, 100], np.int8)
 SINGLE = np.array([0.1, 0.2], np.float32)
 REVERSED = np.array([0.1, 0.2])[::-1]
+TIMES = np.array([10**9 + 1, 0])
+HALVES = np.array([0, 2**62])
+COLUMNS = np.array([1, 0])
+FIRST = numba.njit(lambda items: items[0])
 HASTY = numba.njit(fastmath=True)(lambda n: n * 0.1 + 0.2)
 GAMMA = numba.njit(lambda n: math.gamma(n + 1))
 
@@ -72,6 +77,21 @@ def adding_what_may_be_booleans(counts, x):
     return seen + (counts[x, 1] > 0)
 
 
+def adding_what_an_alias_made_a_boolean(counts, x):
+    first = [0]
+    second = first
+    second[0] = counts[x, 0] > 0
+    return first[0] + (counts[x, 1] > 0)
+
+
+def inverting_a_product(counts, x):
+    return ~((counts[x, 0] > 0) * (counts[x, 1] > 0))
+
+
+def masking_by_a_product(counts, x):
+    return np.full(2, (counts[x, 0] > 0) * (counts[x, 1] > 0))[x]
+
+
 @pytest.mark.parametrize(
     ("rule", "operation"),
     [
@@ -79,6 +99,7 @@ def adding_what_may_be_booleans(counts, x):
         (lambda counts, x: SMALL[x] + SMALL[0] > 0, "a number of type int8"),
         (lambda counts, x: SINGLE[x] > 0.1, "a number of type float32"),
         (lambda counts, x: REVERSED[x] > 0.1, "a global array with gaps, .*"),
+        (lambda counts, x, row=REVERSED: row[x] > 0.1, "a global array with gaps, .*"),
         (lambda counts, x: ~(x > 0), "~ of bool"),
         (
             lambda counts, x: (counts[x, 0] > 0) - (counts[x, 1] > 0),
@@ -92,6 +113,12 @@ def adding_what_may_be_booleans(counts, x):
         (lambda counts, x: isinstance(counts[x, 0], int), "isinstance"),
         (lambda counts, x: hasattr(counts[x, 0], "dtype"), "hasattr"),
         (lambda counts, x: np.log(counts.T + 1)[0, x] > 1, "np.log of a transposed .*"),
+        (lambda counts, x: (counts[:, COLUMNS] / 3).sum() > 1, ".sum.. of a table .*"),
+        (lambda counts, x: counts.sum(dtype=np.int64) > 0, ".sum.. with dtype="),
+        (lambda counts, x: FIRST([x]), "<lambda> of list of int"),
+        (inverting_a_product, "~ of np.bool"),
+        (masking_by_a_product, "np.full of int and np.bool"),
+        (adding_what_an_alias_made_a_boolean, r"\+ of np.bool.int and np.bool"),
         (truncating, "storing float64 as int64"),
         (adding_what_may_be_booleans, r"\+ of np.bool.int and np.bool"),
     ],
@@ -129,6 +156,34 @@ def through_a_view(counts, x):
     return table[0, 0] + table[0, 0] > 0
 
 
+def through_an_update(counts, x):
+    first = np.zeros(1, np.int64)
+    second = first
+    second += 2**62 * x
+    return first[0] + first[0] > 0
+
+
+def through_appending(counts, x):
+    items = [0]
+    items.append(2**62 * x)
+    return items[1] + items[1] > 0
+
+
+@numba.njit
+def fill(array, number):
+    array[0] = number
+
+
+def through_a_helper(counts, x):
+    array = np.zeros(1, np.int64)
+    fill(array, 2**62 * x)
+    return array[0] + array[0] > 0
+
+
+def through_a_global(counts, x):
+    return HALVES[x] + HALVES[x] > 0
+
+
 def rounded(counts, x):
     best = 0.5
     if x:
@@ -137,13 +192,42 @@ def rounded(counts, x):
 
 
 @pytest.mark.parametrize(
-    "rule", [doubling, never_ending, through_a_list, through_a_view, rounded]
+    "rule",
+    [
+        *(doubling, never_ending, through_a_list, through_a_view, through_an_update),
+        *(through_appending, through_a_helper, through_a_global, rounded),
+    ],
 )
 def test_a_check_that_can_fire_is_kept(rule):
     compiled = compiled_form(rule, COUNTS, 0).function
     assert compiled(COUNTS, 0) == rule(COUNTS, 0)
     with pytest.raises(Doubt, match=r"in line \d+ of test_proof.py"):
         compiled(COUNTS, 1)
+
+
+def test_a_square_of_over_53_bits_is_exact():
+    compiled = compiled_form(lambda counts, x: (TIMES**2)[x] % 2, COUNTS, 0).function
+    assert compiled(COUNTS, 0) == 1
+
+
+SETTINGS = types.ModuleType("settings")
+SETTINGS.scratch = np.zeros(2)
+
+
+def writing_to_a_default(counts, x, scratch=SETTINGS.scratch):
+    scratch[1] = counts[x, 1]
+    return scratch[1] > 0
+
+
+def writing_to_a_module(counts, x):
+    SETTINGS.scratch[1] = counts[x, 1]
+    return SETTINGS.scratch[1] > 0
+
+
+@pytest.mark.parametrize("rule", [writing_to_a_default, writing_to_a_module])
+def test_an_array_that_numba_freezes_is_not_written_to(rule):
+    with pytest.raises(NotCompiled, match="setitem|readonly"):
+        compiled_form(rule, COUNTS, 0)
 
 
 def test_a_short_vote_needs_no_check():
