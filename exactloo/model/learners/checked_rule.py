@@ -3,7 +3,8 @@
 The Python function is the definition. A rule that draws random numbers is no function
 at all, so questions are asked more than once. The compiled form is proved (see
 `jit.proof`) to give Python's answer or to raise. Where it raises and Python does not,
-as when Python's integers outgrow 64 bits, the job starts again as Python.
+as when Python's integers outgrow 64 bits, the job starts again as Python. So it
+does if the two differ in the trials, which would be a gap in the proof.
 """
 
 import random
@@ -177,7 +178,7 @@ class CheckedRule:
         if isinstance(answer, list) and not self.tosses:
             raise UnforeseenCoin(replace(self.learner, _tosses=True))
         if forms.machine_code:  # It has raised, perhaps on this question.
-            self._check_answered(query, forms.compiled_answer(query))
+            self._check_machine_code(query, answer)
         if not isinstance(answer, list) or self.exact:
             return answer
         return [weight / max(answer) for weight in answer]
@@ -294,31 +295,28 @@ class CheckedRule:
         If that already leaves a question to Python, the job is best costed as Python.
         """
         self._compile()
-        times = []
+        some = [query for query, _ in answered[::_MOST_POINTS]]
+        # Any other training set of the job has about the size of these.
+        if any(query.arrays[0].sum() > LARGEST_COUNT >> 4 for query in some):
+            raise self._needing_python("its training sets are too large to prove it")
         for query, answer in answered:
-            # Any other training set of the job has about the size of these.
-            if query.arrays[0].sum() > LARGEST_COUNT >> 4:
-                raise self._needing_python(
-                    "its training sets are too large to prove it"
-                )
-            start = time.perf_counter()
-            compiled = self.forms.compiled_answer(query)
-            times.append(time.perf_counter() - start)
             # Few jobs fit an empty training set.
-            if query.arrays is not self.forms.empty and not isinstance(answer, Fault):
-                self._check_answered(query, compiled)
-        overhead = _CALL_NANOSECONDS
-        if self.tosses:  # Each weight is read back as well.
-            overhead *= 1 + self.forms.labels
-        typical = int(1e9 * float(np.quantile(times, 0.25)))
-        return max(typical - overhead, 0)
+            if query.arrays is not self.forms.empty:
+                self._check_machine_code(query, answer)
+        times = sorted(map(self.forms.compiled_nanoseconds, some))
+        return max(times[len(times) // 4] - _CALL_NANOSECONDS, 0)
 
-    def _check_answered(self, query: Query, compiled: Answer) -> None:
-        """For a question that Python has answered."""
-        if isinstance(compiled, Fault):
-            raise self._needing_python(
-                f"its machine code {compiled.description} for {query}"
-            )
+    def _check_machine_code(self, query: Query, answer: Answer) -> None:
+        """Turn to Python, unless the compiled form gives this answer of Python's."""
+        compiled = self.forms.compiled_answer(query)
+        # Machine code rounds long weights to floats.
+        are_weights = isinstance(compiled, list) and isinstance(answer, list)
+        if are_weights or are_equal(compiled, answer):
+            return
+        reason = f"its machine code {described(compiled)} for {query}"
+        if not isinstance(compiled, Fault):
+            reason += f", where Python {described(answer)}"
+        raise self._needing_python(reason)
 
     def _needing_python(self, reason: str) -> NeedsPython:
         learner = replace(self.learner, _interpreted=True)

@@ -1,6 +1,7 @@
 """Calling a user's rule, as Python or as machine code, and reading what it returns."""
 
 import reprlib
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -150,6 +151,19 @@ class RuleForms:
             return Fault.of(error)
         return self._read(weights.tolist())
 
+    def compiled_nanoseconds(self, query: Query) -> int:
+        """Of the bare call, since a profiler would slow any Python around it."""
+        assert self.machine_code
+        function = self.machine_code.function
+        arguments = query.arguments
+        if self.machine_code.writes:
+            arguments = np.empty(self.width), *arguments
+        with suppress(Exception):
+            start = time.perf_counter_ns()
+            function(*arguments)
+            return time.perf_counter_ns() - start
+        return 0
+
     @property
     def advice(self) -> str:
         """What the function must return."""
@@ -159,6 +173,8 @@ class RuleForms:
         )
 
     def _read(self, returned: Any) -> Answer:
+        if type(returned) is int and 0 <= returned < self.labels:  # For speed.
+            return returned
         if not is_list(returned):
             if is_whole(returned) and 0 <= returned < self.labels:
                 return int(returned)

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import random
+import sys
 import time
 import types
 from collections import namedtuple
@@ -166,6 +167,22 @@ def test_a_kernel_that_raises_where_python_does_not_starts_again_as_python(
         xl.ExactlooWarning, match="machine code raised ZeroDivisionError"
     ):
         assert run() == expected
+
+
+def test_a_gap_in_the_proof_shows_in_the_trials(as_native):
+    def winner(no, yes):
+        if no != yes:
+            label = int(yes > no)
+        return label  # Inlined, it would keep the label of the call before.
+
+    def rule(counts, x):
+        label = 0
+        for q in range(2):
+            label = winner(counts[q, 0], counts[q, 1] if q else -1)
+        return label
+
+    with pytest.raises(xl.ExactlooWarning, match="where Python raised UnboundLocal"):
+        xl.distribution(PAIR, xl.CountRule(rule), 5)
 
 
 def test_a_rule_that_fails_only_on_the_empty_sample_stays_compiled(as_native):
@@ -525,6 +542,24 @@ def test_so_does_a_slow_compiled_rule():
         xl.ExactlooWarning, match="first fits.*over the budget of 10 min"
     ):
         xl.distribution(PAIR, xl.CountRule(busy), 200, exact=False)
+
+
+def test_a_profiler_does_not_make_a_quick_compiled_rule_look_slow():
+    rule = xl.CountRule(CHANGES["a submodule"][0])
+    request = Request.checked(PAIR, rule, 50, "loo")
+    request.spec.user_code.compile()
+
+    def slowing(frame, event, argument):
+        if event == "call" and frame.f_code.co_name == "_read":
+            time.sleep(0.001)
+
+    sys.setprofile(slowing)
+    try:
+        workload = Workload(1, 1, compiled=True)
+        nanoseconds = request.spec.user_code.examine(trial_sets(request), workload, 0)
+    finally:
+        sys.setprofile(None)
+    assert nanoseconds < 10**6
 
 
 def test_the_first_chunks_are_timed_too(monkeypatch, as_native):
