@@ -98,6 +98,24 @@ def test_an_overflow_raises_and_names_its_line(expression):
     assert place_of(caught.value)
 
 
+@pytest.mark.parametrize(
+    ("expression", "last"),
+    [
+        ("np.array([n]) * n", 3037000499),
+        ("np.full(100, -n) * np.full(100, -n)", 3037000499),
+        ("np.array([2]) ** n", 62),
+        ("-np.array([-n])", 2**63 - 1),
+        ("np.array([n]).astype(np.int8)", 127),
+        ("updated(np.ones(1, np.int8), np.array([n]))", 127),
+    ],
+)
+def test_the_last_number_that_fits(expression, last):
+    function = eval(f"lambda n: {expression}")
+    assert np.array_equal(python_form(function)(last), function(last))
+    with pytest.raises(OverflowError):
+        python_form(function)(last + 1)
+
+
 def raised(array, exponent):
     array **= exponent
     return array

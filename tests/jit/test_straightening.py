@@ -6,22 +6,22 @@ import random
 import numpy as np
 import pytest
 
+import exactloo as xl
 from exactloo.jit.block_loop import OVERRUN, BlockLoop, LoopShape
-from exactloo.jit.narrowing import bits_needed
+from exactloo.jit.narrowing import bits_needed, narrowed
 from exactloo.jit.straightening import RuleCalls
 from exactloo.jit.user_functions import compiled_form
 from tests.jit import corpus
 
 IS_SLOW = bool(os.environ.get("EXACTLOO_SLOW_TESTS"))
-MOST = 63
 
 
-def training_sets():
+def training_sets(most):
     """`[set, cell]`, with ties, empty cells, and every choice of extreme counts."""
     generator = np.random.default_rng(0)
-    corners = (np.arange(256)[:, None] >> np.arange(8) & 1) * MOST
+    corners = (np.arange(256)[:, None] >> np.arange(8) & 1) * most
     small = generator.integers(0, 3, (100, 8))
-    return np.vstack([corners, small, generator.integers(0, MOST + 1, (100, 8))])
+    return np.vstack([corners, small, generator.integers(0, most + 1, (100, 8))])
 
 
 def python_label(rule, counts, x):
@@ -33,9 +33,9 @@ def python_label(rule, counts, x):
     return int(label) if label in (0, 1) else -1
 
 
-def checked(rule):
+def checked(rule, most=63):
     """The rule's `RuleCalls`, once it has given Python's label at each point."""
-    calls = RuleCalls(compiled_form(rule, np.zeros((4, 2), np.int64), 0), (4, 2), MOST)
+    calls = RuleCalls(compiled_form(rule, np.zeros((4, 2), np.int64), 0), (4, 2), most)
 
     def labels_in_base_3(vector, parameters):
         counts = [vector[start : start + 2] for start in range(0, 8, 2)]
@@ -43,7 +43,7 @@ def checked(rule):
 
     byte, short = np.dtype(np.uint8), np.dtype(np.int16)
     shape = LoopShape(0, 8, 0, byte, short, short, calls.is_straight)
-    sets = training_sets()
+    sets = training_sets(most)
     tails = np.ascontiguousarray(np.pad(sets.T, [(0, 0), (0, OVERRUN)]), byte)
     found = np.zeros(len(sets) + OVERRUN, short)
     zero = np.zeros(1, np.int64)
@@ -101,6 +101,15 @@ def test_loops_are_unrolled_and_numbers_narrowed():
 
 def test_numbers_keep_the_width_that_they_need():
     assert checked(cubing).label.width >= 32
+
+
+def test_counts_may_fill_a_byte_and_no_negative_number_is_a_label():
+    checked(lambda counts, x: (counts[x, 1] - counts[x, 0]) // 200, most=255)
+
+
+def test_a_job_allows_for_counts_up_to_its_sample_size():
+    formula = xl.CountRule(looping)._on(xl.Problem.zipf(2)).formula()
+    assert formula.compiled(100).calls.most >= 100
 
 
 @pytest.mark.parametrize(
@@ -196,8 +205,16 @@ def test_random_arithmetic(seed):
         ("%c = call i64 @llvm.ctpop.i64(i64 %d)", 64),
         ("%c = fptosi double %f to i64", 64),
         ("%c = getelementptr i8, ptr @table, i64 %b", 64),
+        ("%c = or i64 %b, 256; %e = mul i64 %c, 100", 17),
+        ("%c = sdiv i64 %d, -1; %e = add i64 %c, 32600", 17),
+        ("%c = sext i1 %t to i64; %e = sub i64 32767, %c", 17),
+        ("%c = ashr i64 %d, 63; %e = sub i64 32767, %c", 17),
     ],
 )
 def test_the_bits_that_instructions_need(last, bits):
-    instructions = ["%b = zext i8 %a to i64", "%d = sub i64 0, %b", last]
+    instructions = ["%b = zext i8 %a to i64", "%d = sub i64 0, %b", *last.split("; ")]
     assert bits_needed(instructions, {"%a": 255}) == bits
+
+
+def test_the_sign_bit_moves_with_the_width():
+    assert narrowed("%c = lshr exact i64 %d, 63", 16) == "%c = lshr i16 %d, 15"

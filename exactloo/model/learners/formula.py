@@ -48,7 +48,11 @@ class Formula(ABC):
 
 
 def integer_for(largest: int) -> np.dtype[Any]:
-    """The narrowest type to compute in. The narrower, the more fit in a register."""
+    """The narrowest type to compute in. The narrower, the more fit in a register.
+
+    >>> integer_for(2**15 - 1), integer_for(2**15)
+    (dtype('int16'), dtype('int32'))
+    """
     return np.promote_types(np.int16, np.min_scalar_type(-largest - 1))
 
 

@@ -1,6 +1,7 @@
 """Each formula gives its rule's labels, and forms no number beyond its bound."""
 
 import operator
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,10 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import exactloo as xl
+from exactloo.model.learners.formula import FAILED
+from exactloo.model.learners.joint import JointFormula
 
 
 class Watched(int):
-    """An integer whose sums, differences and products are recorded."""
+    """An integer whose sums, products and comparisons record their numbers."""
 
     largest = 0
 
@@ -19,8 +22,8 @@ class Watched(int):
 def _recording(operation):
     def apply(self, other):
         result = operation(int(self), int(other))
-        Watched.largest = max(Watched.largest, abs(result))
-        return Watched(result)
+        Watched.largest = max(Watched.largest, abs(result), abs(int(other)))
+        return result if isinstance(result, bool) else Watched(result)
 
     return apply
 
@@ -28,6 +31,8 @@ def _recording(operation):
 Watched.__add__ = Watched.__radd__ = _recording(operator.add)
 Watched.__mul__ = Watched.__rmul__ = _recording(operator.mul)
 Watched.__sub__ = _recording(operator.sub)
+Watched.__lt__ = _recording(operator.lt)
+Watched.__ge__ = _recording(operator.ge)
 
 
 def check(learner, counts):
@@ -37,7 +42,7 @@ def check(learner, counts):
     watched = [list(map(Watched, row)) for row in counts]
     found = [formula.label_at(watched, x, True) for x in range(len(counts))]
     assert found == [chances.index(1) for chances in learner.predict(counts)]
-    assert Watched.largest <= formula.largest(int(np.sum(counts)))
+    assert Watched.largest <= formula.largest(max(int(np.sum(counts)), 1))
 
 
 @st.composite
@@ -82,9 +87,18 @@ def test_neighbors_and_the_histogram_rule(case, k, ties):
     ("learner", "counts"),
     [
         (xl.Tree([0, 1, 2], 1), [[20, 20], [1, 0], [20, 20]]),
+        (xl.Tree([0, 1], min_samples_leaf=10**6), [[1, 0], [0, 1]]),
         (xl.NaiveBayes([[0, 0], [1, 1]]), [[60, 0], [0, 40]]),
         (xl.NaiveBayes([[0, 0], [1, 1]], alpha=1000), [[1, 0], [0, 0]]),
     ],
 )
 def test_counts_that_come_near_the_bound(learner, counts):
     check(learner, counts)
+
+
+def test_a_joint_formula_has_each_members_bound_and_failure():
+    failing = SimpleNamespace(label_at=lambda *_: FAILED, largest=lambda m: m)
+    sure = SimpleNamespace(label_at=lambda *_: 1, largest=lambda m: m**2)
+    joint = JointFormula((failing, sure), labels=2)
+    assert joint.label_at([[0, 1]], 0, True) == FAILED
+    assert joint.largest(10) == 100
