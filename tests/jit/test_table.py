@@ -203,7 +203,6 @@ TABLE = np.ones((2, 2))
         (".sort()", [(0.5, 1)]),
         (".count()", [0.5], 0.5),
     ],
-    ids=str,
 )
 def test_where_numba_differs_on_ordinary_operands_a_check_mends_it(call):
     function, *examples = call
@@ -232,7 +231,6 @@ def test_where_numba_differs_on_ordinary_operands_a_check_mends_it(call):
         (op.setitem, TABLE, 0.5, 0),
         (op.setitem, REAL, REAL, slice(1)),
     ],
-    ids=str,
 )
 def test_where_it_may_differ_on_others_a_check_is_always_made(call):
     function, *examples = call
@@ -261,7 +259,6 @@ def test_where_it_may_differ_on_others_a_check_is_always_made(call):
         (".astype()", REAL, np.int64),
         (np.full, 2, 0.5, np.int64),
     ],
-    ids=str,
 )
 def test_where_no_check_covers_a_difference_the_operands_are_not_listed(call):
     function, *examples = call
