@@ -17,6 +17,7 @@ An estimator may take both 2 and 3, and mean something else by each. Then every 
 made on both.
 """
 
+import copy
 import math
 import numbers
 import reprlib
@@ -66,6 +67,15 @@ class Inputs(NamedTuple):
 
         model = clone(estimator, safe=False)
         model.fit(self._rows(xs), self.labels[ys])
+        return model
+
+    def fitted_again(self, estimator: Any, xs: Array, ys: Array) -> Any:
+        """`fitted`, for a simple model whose parameters an earlier fit has checked."""
+        from sklearn import config_context
+
+        model = copy.copy(estimator)
+        with config_context(skip_parameter_validation=True):
+            model.fit(self._rows(xs), self.labels[ys])
         return model
 
     def predicted(self, model: Any, xs: Array) -> list[int]:
@@ -154,6 +164,17 @@ def as_table(features: Any) -> Any:
     if table.ndim == 1 and not isinstance(next(iter(table), 0), str | dict):
         return table[:, None]
     return table
+
+
+def is_simple_model(estimator: Any) -> bool:
+    """Whether it is scikit-learn's own, and holds nothing that a fit could change.
+
+    A shallow copy is then a clone, and no part has parameters that vary between fits.
+    """
+    if not type(estimator).__module__.startswith("sklearn."):
+        return False
+    values = vars(estimator).values()
+    return all(isinstance(value, str | numbers.Number | None) for value in values)
 
 
 def settings(estimator: Any, name: str) -> list[Any]:

@@ -26,6 +26,7 @@ from exactloo.base.errors import ExactlooError
 from exactloo.model.learners.estimator_inputs import (
     Inputs,
     NotALabel,
+    is_simple_model,
     labels_named,
     settings,
 )
@@ -93,6 +94,8 @@ class EstimatorRule:
         self.refusal = ""
         self.seconds: list[float] = []
         """Of the first fits."""
+        self.fits_again = False
+        """Whether `Inputs.fitted_again` will do. It saves a fourth of a small fit."""
         self.generators = _state_of_generators()
         """After the latest fit. If the next leaves them so, it has drawn nothing."""
         self.first_checks_left = 8
@@ -188,11 +191,13 @@ class EstimatorRule:
     def _predictions(self, trial: _Trial, thorough: bool = False) -> Predictions:
         rows, points = trial
         inputs = self.inputs
+        fitted = inputs.fitted_again if self.fits_again else inputs.fitted
         start = time.perf_counter()
         try:
-            model = inputs.fitted(self.estimator, *rows)
+            model = fitted(self.estimator, *rows)
         except Exception:
             return [None] * len(points)
+        self.fits_again = self.fits_again or is_simple_model(self.estimator)
         xs = np.concatenate([points, np.resize(points[::-1], _EXTRA_ROWS)])
         try:
             batch = inputs.predicted(model, xs)

@@ -31,6 +31,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 from sklearn.tree import DecisionTreeClassifier
 
 import exactloo as xl
+from exactloo.model.learners.estimator_inputs import is_simple_model
 from tests.compare import assert_same
 
 PROBLEM = xl.Problem.from_weights([[5, 1], [1, 3]])
@@ -156,6 +157,15 @@ def test_chance_is_looked_for_in_every_fit_that_draws_without_a_seed():
         xl.ExactlooError, match="Give it a fixed random_state|symmetric"
     ):
         xl.distribution(xl.Problem.coin(), learner, 60)
+
+
+def test_only_a_simple_model_is_copied_in_place_of_cloned():
+    class Own(DummyClassifier):
+        pass
+
+    drawing = DecisionTreeClassifier(random_state=np.random.RandomState(0))
+    assert is_simple_model(tree(max_depth=2))
+    assert not any(map(is_simple_model, [Own(), drawing, make_pipeline(tree())]))
 
 
 def test_remembered_fits_belong_to_their_labels():
