@@ -19,7 +19,7 @@ import numpy as np
 
 from exactloo.arithmetic.interface import Arithmetic, Masses
 from exactloo.base.column import Array
-from exactloo.base.counting import compositions, power
+from exactloo.base.counting import all_compositions, compositions, power
 from exactloo.methods.counts import vector_at
 from exactloo.methods.shared.permuted import rows_of
 from exactloo.methods.shared.strata import parts_of, vectors_of
@@ -213,31 +213,10 @@ def _all_vectors(strata: Sequence[Stratum], dtype: np.dtype) -> Array:
     vectors = np.empty((cells, *shape), dtype)
     rows = iter(vectors)
     for axis, stratum in enumerate(strata):
-        for counts in _all_compositions(stratum.size, len(stratum.cells), dtype):
+        for counts in all_compositions(stratum.size, len(stratum.cells), dtype):
             later_axes = len(strata) - 1 - axis
             next(rows)[...] = counts.reshape(-1, *[1] * later_axes)
     return vectors.reshape(cells, math.prod(shape))
-
-
-def _all_compositions(total: int, parts: int, dtype: np.dtype) -> Array:
-    """`[part, rank]`: every split of the total into parts, in lexicographic order."""
-    if parts == 1:
-        return np.array([[total]], dtype)
-    if parts == 2:
-        firsts = np.arange(total + 1, dtype=dtype)
-        return np.array([firsts, firsts[::-1]])
-    shorter = _all_compositions(total, parts - 1, dtype)
-    table = np.empty((parts, compositions(total, parts)), dtype)
-    start = 0
-    for first in range(total + 1):
-        # The last of the shorter splits have at least `first` to spare in their front.
-        count = compositions(total - first, parts - 1)
-        run = table[:, start : start + count]
-        run[0] = first
-        run[1:] = shorter[:, -count:]
-        run[1] -= first
-        start += count
-    return table
 
 
 def _rank_of(vector: Sequence[int], lengths: Sequence[int]) -> int:
