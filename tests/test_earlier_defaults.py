@@ -164,6 +164,24 @@ def test_a_checkpoint_of_a_bare_score(tmp_path, monkeypatch):
     assert_resumes(partial(call, "f1:control"), path, monkeypatch)
 
 
+PAIR = {"a": xl.Majority(), "b": xl.Histogram()}
+BESIDE_VARIANCE = ["(a-b).kfold_2_mean", "(a-b).loo_var"]
+"""At m = 5 the folds are unequal, and an earlier release stored wrong sums for these."""
+
+
+def test_wrong_sums_of_weighted_folds_are_refused_and_kept(tmp_path):
+    call = partial(xl.distribution, xl.Problem.zipf(2), PAIR, 5, BESIDE_VARIANCE)
+    assert_refused(call, copied("weighted-folds", tmp_path), "It is left as it is")
+
+
+def test_a_table_computes_them_again(tmp_path):
+    path = copied("weighted-folds-table", tmp_path)
+    columns = [f"mean({name})" for name in BESIDE_VARIANCE]
+    (row,) = xl.table(xl.Problem.zipf(2), [PAIR], 5, columns, checkpoint=path).rows
+    alone = [xl.distribution(xl.Problem.zipf(2), PAIR, 5, q) for q in BESIDE_VARIANCE]
+    assert [row[column] for column in columns] == [each.mean() for each in alone]
+
+
 def test_the_advice_works_on_the_command_line(run, tmp_path):
     data = tmp_path / "uneven.json"
     data.write_text(json.dumps({"weights": WEIGHTS, "points": [0, 1, 5]}))

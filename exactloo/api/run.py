@@ -211,6 +211,8 @@ def lasting_data(request: Request) -> dict[str, Any]:
     if isinstance(request.sampling, OnRows):
         data["rows"] = rows_data(request.sampling.source)
         data["rows"].pop("groups", None)
+    if request.weighs_beside_variance:
+        data["weighted"] = True  # A file without this holds wrong sums.
     if request.cv:
         data["cv"] = cv_data(request.cv.scheme)
         if isinstance(request.cv.scheme, Splitter):

@@ -61,6 +61,9 @@ class Definitions:
         self._scores_differences = any(
             each.summary == "var" and len(each.learners) > 1 for _, each in named
         )
+        self.weighs_beside_variance = False
+        """Whether a difference of means over weighted folds stands beside the variance
+        of a difference."""
         self.quantities = tuple(self._quantity(name) for name in names)
         self.schemes = self._all_schemes(bootstrap)
         """See `Request.schemes`."""
@@ -300,12 +303,13 @@ class Definitions:
         score = self._score
         if scheme == LeaveOneOut():
             return _losses(examples, score.on_one_example, learners)
-        is_weighted = scheme != self._scheme
-        if is_weighted:  # The weights would multiply a statistic of folds too.
-            return _losses(examples, score.tables[0], learners)
         # Beside the squared difference, one digit for the difference makes far fewer
         # keys than two.
         shares_a_digit = len(learners) > 1 and self._scores_differences
+        is_weighted = scheme != self._scheme
+        if is_weighted:  # The weights would multiply a statistic of folds too.
+            self.weighs_beside_variance |= shares_a_digit
+            return _losses(examples, score.tables[0], learners)
         if shares_a_digit or not score.is_linear:
             return _recorded(Statistic(examples, Term.SCORE, learners=learners))
         has_equal_folds = len(scheme.fold_sizes(self._m)) == 1

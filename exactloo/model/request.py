@@ -268,6 +268,11 @@ class Request:
     def quantities(self) -> tuple[Quantity, ...]:
         return self._definitions.quantities
 
+    @property
+    def weighs_beside_variance(self) -> bool:
+        """See `Definitions.weighs_beside_variance`."""
+        return self._definitions.weighs_beside_variance
+
     @cached_property
     def statistics(self) -> tuple[Statistic, ...]:
         """The whole numbers that are recorded of each sample.
