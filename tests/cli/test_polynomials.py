@@ -101,7 +101,7 @@ def test_saved_results_load_as_they_were(run, tmp_path):
     own = xl.curve(*COINS, xl.CountRule(lambda counts, x: 0), 2, "std(loo)")
     own.save(path)
     assert repr(xl.load(path)) == repr(own)
-    assert "make a table of std(loo)" in run("verify", path).stderr
+    assert "was saved by name only" in run("verify", path).stderr
     assert run(CURVE, "--digits", 3, "-o", path).exit_code == 2
 
 
