@@ -1,6 +1,5 @@
 """A table of either layout as one list of entries: a point, a label and an amount."""
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -62,7 +61,7 @@ def of_rows(rows: Rows, kind: Kind) -> Entries:
     amount = rows.counts
     if amount is not None:
         _check_not_merged(amount)
-        if is_in_percent(amount) and amount.separator:
+        if is_in_percent(amount) and amount.separator and not _holds_shares(amount):
             amount = _with_percent_signs(amount)
     return Entries(rows.features, rows.label, amount, kind)
 
@@ -103,9 +102,16 @@ def _row_by_row(columns: list[GridColumn]) -> tuple[list[object], Array]:
     return [cells[code] for code in kept.tolist()], codes
 
 
+def _holds_shares(column: GridColumn) -> bool:
+    """Whether 0.3 stands for 30%, as it does in a workbook's cell that shows 30%.
+
+    Percentages sum to 100 or more. Shares sum to 1, or a few times that with totals.
+    """
+    values = rough_values(column)
+    return bool(values.max() <= 1 and values.sum() < 50)
+
+
 def _with_percent_signs(column: GridColumn) -> GridColumn:
-    if math.isclose(rough_values(column).sum(), 1):
-        return column  # A workbook holds 0.3 for a cell that shows 30%.
     cells, same = distinct(
         cell.removesuffix("%") + "%" if is_numeral(cell) else cell
         for cell in column.cells
