@@ -21,6 +21,9 @@ _ZIP_ERRORS: Final = (
 )
 """What `zipfile` raises for damage to an archive's data, names, flags or offsets."""
 
+_LARGEST_TERM: Final = 10**6
+"""Of the numerator and the denominator of a fraction that a cell may stand for."""
+
 
 class SheetText(NamedTuple):
     """One sheet, with a line for each of its rows."""
@@ -144,9 +147,19 @@ def _cell_text(value: Any, calamine: Any) -> str:
         return str(value.value)
     if not isinstance(value, float):
         return " ".join(str(value).split())
-    # pandas saves only 16 digits of a float, too few to tell that it was 1/7.
     if len(repr(value)) > 15:
-        simple = Fraction(value).limit_denominator()
-        if math.isclose(simple, value, rel_tol=1e-15):
-            value = float(simple)
+        value = _restored(value)
     return repr(value).removesuffix(".0")
+
+
+def _restored(value: float) -> float:
+    """The float of a simple fraction that has the same first digits, or else the value.
+
+    pandas saves only 16 digits of a float, too few to tell that it was 1/7. The
+    numerator is limited too, since most large numbers are that near to some fraction.
+    """
+    simple = Fraction(value).limit_denominator(_LARGEST_TERM)
+    is_simple = abs(simple.numerator) <= _LARGEST_TERM
+    if is_simple and math.isclose(simple, value, rel_tol=1e-15):
+        return float(simple)
+    return value

@@ -172,6 +172,20 @@ def test_merged_names_and_titles(tmp_path):
     assert (problem.points, problem.weights) == ((10, 20), ((1, 1), (0, 1)))
 
 
+@pytest.mark.parametrize("unit", [1, 100])
+def test_percentages_above_their_total(tmp_path, unit):
+    shares = [("a", "no", 0.375), ("a", "yes", 0.125), ("b", "no", 0.5)]
+    rows = [[x, y, share * unit] for x, y, share in [*shares, ("Total", "", 1)]]
+    path = written(tmp_path / "a.xlsx", rows=[["x", "y", "percent"], *rows])
+    assert Problem.read(path).weights == ((3, 1), (4, 0))
+
+
+def test_only_a_simple_fraction_is_restored(book):
+    values = (1 / 7, 1000 / 7, 827.273622386477, 848450925.518518)
+    path = book(pd.DataFrame({"x": values, "y": list("abab")}), index=False)
+    assert Problem.read(path, "y", "x").points == values
+
+
 def test_a_far_cell_is_refused_before_the_sheet_is_filled(tmp_path):
     def change(workbook, sheet):
         sheet.write(10**6, 16_000, "note")
