@@ -25,6 +25,7 @@ _TOTAL: Final = re.compile(
     r"All|ALL|(?i:\(all\)|((grand|row|col|column)[ _.]?)?(total|sum)s?:?|overall"
     r"|margins?|gesamt(ergebnis|summe)?|summe|totaal|totale|total g[eé]n[eé]ral)"
 )
+_MEAN: Final = re.compile(r"(?i:means?|averages?|avg\.?):?")
 _ROW_NAMES: Final = re.compile(r"|row[ ._]?names?")
 _ROW_NUMBERS: Final = re.compile(r"X(\.\d)?|(?i:id|index|level_0|row|obs|no\.|#)")
 _ANSWERS: Final = {"no", "yes", "n", "y", "false", "true"}
@@ -67,6 +68,11 @@ def is_in_percent(column: GridColumn) -> bool:
 def is_named_like_total(name: object) -> bool:
     """Whether a heading or a cell is such as "Total" or "All"."""
     return isinstance(name, str) and _TOTAL.fullmatch(name) is not None
+
+
+def is_named_like_mean(name: object) -> bool:
+    """Whether a heading or a cell is such as "Mean" or "Average"."""
+    return isinstance(name, str) and _MEAN.fullmatch(name) is not None
 
 
 def are_usual_labels(columns: Sequence[GridColumn]) -> bool:

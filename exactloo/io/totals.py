@@ -23,13 +23,11 @@ from exactloo.io.amounts import Amounts, rough_values
 from exactloo.io.cells import is_empty, is_missing, is_number, is_word
 from exactloo.io.entries import Entries
 from exactloo.io.grid import Grid, GridColumn, joint_codes
-from exactloo.io.headings import is_named_like_total
+from exactloo.io.headings import is_named_like_mean, is_named_like_total
 from exactloo.io.numerals import shown
 
 _LEAST_UNLIKELY_SUM: Final = 50
 """Among smaller counts, one row is often the sum of the others by chance."""
-
-_MEANS: Final = ("mean", "average", "avg")
 
 TotalNames: TypeAlias = list[list[int]]
 """For each feature and then the label, the codes of the cells that name a total."""
@@ -238,7 +236,7 @@ class _Table:
     def _check_no_mean(self, column: GridColumn) -> None:
         """Refuse a last point or label that is named like a mean, and is one."""
         name = column[-1]
-        if str(name).lower() not in _MEANS or name in self.listed:
+        if not is_named_like_mean(name) or name in self.listed:
             return
         others = len(column.cells) - 1
         is_mean = column.codes == column.codes[-1]

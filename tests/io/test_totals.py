@@ -202,8 +202,10 @@ def test_a_summary_below_raw_data(saved, summary, features):
         ("x,no,yes,Average\na,1,3,2\nb,3,8,5.5", "label"),
     ],
 )
-def test_a_row_or_a_column_of_means(saved, text, name):
-    with pytest.raises(ExactlooError, match=f"{name} 'Average' is the mean"):
+@pytest.mark.parametrize("word", ["Average", "Mean:", "avg."])
+def test_a_row_or_a_column_of_means(saved, text, name, word):
+    text = text.replace("Average", word)
+    with pytest.raises(ExactlooError, match=f"{name} '{word}' is the mean"):
         Problem.read(saved(text), wide=True)
     problem = Problem.read(saved(text.replace("a,1", "a,9")), wide=True)
-    assert "Average" in problem.points + problem.labels
+    assert word in problem.points + problem.labels
