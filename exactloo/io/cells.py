@@ -14,7 +14,7 @@ import numpy as np
 from exactloo.io.numerals import is_numeral
 
 _MISSING_SIGN: Final = re.compile(
-    r"|\?|\.[a-zA-Z_]?|\\N|<NA>|(?i:#[^\d\s]\S*[!?]|#n/?[av]|#n/d)", re.ASCII
+    r"|\?|\.[a-zA-Z_]?|\\N|<NA>|(?i:#[^\d\s]\S*[!?]|#n[av]|#\D/\D)", re.ASCII
 )
 """The markers of UCI and Weka, SAS and Stata, MySQL, pandas and spreadsheets, which
 translate their errors."""

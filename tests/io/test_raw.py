@@ -122,3 +122,9 @@ def test_bad_data(saved, text, arguments, message):
 def test_a_document_has_no_columns(saved):
     with pytest.raises(ExactlooError, match="must be CSV or a workbook"):
         Problem.read(saved("[[1, 0]]", "p.json"), "y")
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#NV", "#N/B", "#\u041d/\u0414", "#WERT!"])
+def test_a_spreadsheets_error_in_any_language_is_missing(saved, error):
+    path = saved(f"x,y\na,0\na,1\nb,1\n{error},0\n{error},1\n")
+    assert Problem.read(path, "y", missing="drop").points == ("a", "b")
