@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
-from pathlib import PurePath
+from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -110,8 +110,10 @@ def reason_for(error: Exception) -> str:
         reason += reasons[1].removeprefix(">>>")
     places = re.findall(r'File "(.*)", line (\d+)', str(error))
     for file, line in places:
-        if "numba" not in PurePath(file).parts:
-            return f"in line {line} of {PurePath(file).name}, Numba says: {reason}"
+        path = Path(file)
+        is_ours = path.resolve() == Path(__file__).resolve()
+        if "numba" not in path.parts and not is_ours:
+            return f"in line {line} of {path.name}, Numba says: {reason}"
     return f"Numba says: {reason}"
 
 

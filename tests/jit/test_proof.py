@@ -250,6 +250,11 @@ def test_a_variable_without_a_value_raises():
         compiled(COUNTS, 0)
 
 
+def test_no_line_of_ours_is_blamed_for_a_keyword_only_default():
+    with pytest.raises(NotCompiled, match="^Numba says"):
+        compiled_form(lambda counts, x, *, least=2: counts[x, 1] > least, COUNTS, 0)
+
+
 def test_a_method_that_numba_lacks_is_named():
     with pytest.raises(NotCompiled, match=r"Numba says.*min"):
         compiled_form(lambda counts, x: counts.min(axis=1)[x] > 0, COUNTS, 0)
