@@ -103,7 +103,8 @@ class Projections:
     def _scale_bits(self, examples: int) -> int:
         """The scale is a minor of G."""
         largest = int(abs(self.features).max())
-        return min(self.features.shape) * (examples * largest**2).bit_length()
+        rank: int = min(self.features.shape)
+        return rank * (examples * largest**2).bit_length()
 
     def _design_of(self, content: bytes) -> _Design:
         """Given the bytes of the number of examples at each point."""
