@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 import zipfile
 import zlib
 from fractions import Fraction
@@ -20,6 +21,12 @@ _ZIP_ERRORS: Final = (
     *(ValueError, RuntimeError, EOFError, OSError),
 )
 """What `zipfile` raises for damage to an archive's data, names, flags or offsets."""
+
+_UNCOMPUTED: Final = re.compile(
+    rb'<c r="(\w+)"[^>]*><f(?!>(SUM|SUBTOTAL)\([^<]*\[)[^<]*</f><v(>0?</v| ?/)>'
+)
+"""A cell with a formula whose saved value is 0 or empty. The sums over a table's named
+columns are exempt: polars writes those as totals, and `totals` drops them."""
 
 _LARGEST_TERM: Final = 10**6
 """Of the numerator and the denominator of a fraction that a cell may stand for."""
@@ -63,6 +70,8 @@ def sheet_of(content: bytes, name: str | None, *, can_choose: bool = True) -> Sh
         candidates = _sheet_names(book, name, calamine.SheetVisibleEnum.Visible)
         loaded = [_loaded(calamine, book, candidate) for candidate in candidates]
         sheet, ranges = _only_filled(loaded, can_choose)
+        if content.startswith(_ZIP_SIGNATURE):
+            _check_computed(content, book.sheet_names.index(sheet.name))
         last_row, last_column = sheet.end
         check_grid_size(last_row + 1, last_column + 1)
         values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
@@ -85,6 +94,26 @@ def _check_archive(content: bytes) -> None:
     check_size(sum(part.file_size for part in archive.infolist()), "once unpacked, ")
     if damaged := archive.testzip():
         raise zipfile.BadZipFile(f"{damaged} fails its checksum")
+
+
+def _check_computed(content: bytes, position: int) -> None:
+    """Refuse a formula that was never computed, which calamine would read as 0.
+
+    XlsxWriter and openpyxl compute nothing, and ask a spreadsheet to do so on loading.
+    They number the sheets' files in order.
+    """
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    book = "xl/workbook.xml"
+    sheet = f"xl/worksheets/sheet{position + 1}.xml"
+    if not {book, sheet} <= set(archive.namelist()):
+        return
+    if b'fullCalcOnLoad="1"' not in archive.read(book):
+        return
+    if found := _UNCOMPUTED.search(archive.read(sheet)):
+        raise ExactlooError(
+            f"the formula in cell {found[1].decode()} has never been computed; open "
+            "the workbook in a spreadsheet, recalculate it and save it"
+        )
 
 
 def _sheet_names(book: Any, name: str | None, visible: Any) -> list[str]:

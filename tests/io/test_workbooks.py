@@ -192,3 +192,17 @@ def test_a_far_cell_is_refused_before_the_sheet_is_filled(tmp_path):
 
     with pytest.raises(ExactlooError, match="limit"):
         Problem.read(written(tmp_path / "a.xlsx", change))
+
+
+def test_a_formula_must_have_been_computed(tmp_path):
+    path = tmp_path / "book.xlsx"
+    with xlsxwriter.Workbook(path) as book:
+        for name, saved in [("computed", 3), ("written", 0), ("blank", "")]:
+            sheet = book.add_worksheet(name)
+            for row, cells in enumerate([["x", "no", "yes"], ["a", 7, 1], ["b", 2]]):
+                sheet.write_row(row, 0, cells)
+            sheet.write_formula("C3", "=1+2", value=saved)
+    assert Problem.read(path, sheet="computed").weights == ((7, 1), (2, 3))
+    for name in ("written", "blank"):
+        with pytest.raises(ExactlooError, match="cell C3 has never been computed"):
+            Problem.read(path, sheet=name)
