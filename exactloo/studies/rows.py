@@ -175,6 +175,32 @@ def plan_row(
     return plan
 
 
+def note_on_order(plan: RowPlan, options: Options) -> str:
+    """Which refused columns would fit if the learner ignored order, or "" if none."""
+    if not plan.refused:
+        return ""
+    ordered = [request for request in plan._requests.values() if request.is_ordered]
+    if not ordered or not ordered[0].spec.if_symmetric:
+        return ""
+    way_out = ordered[0].spec.if_symmetric
+
+    def task_for(request: Request, columns: Sequence[TableColumn]) -> Task[Any]:
+        return plan.task_for(request.as_if_symmetric(), columns)
+
+    try:
+        other = plan_row(plan.pair, plan.m, plan.columns, plan.exact, task_for, options)
+    except ExactlooError:  # The method that was asked for may no longer apply.
+        return ""
+    gained = [
+        column.text
+        for column in plan.columns
+        if column in plan.refused and column not in other.refused
+    ]
+    if not gained:
+        return ""
+    return f"{' and '.join(gained)} would be within budget with {way_out}"
+
+
 def _groupings(plan: RowPlan, new: Computation) -> list[list[Computation]]:
     """The row's computations with the new one joined to each in turn, and apart."""
     groupings = []

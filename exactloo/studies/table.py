@@ -30,6 +30,7 @@ from exactloo.studies.rows import (
     ComputedValue,
     RowPlan,
     cheapest_task,
+    note_on_order,
     plan_row,
     run_rows,
 )
@@ -132,10 +133,11 @@ def tabulate(
     rows = []
     for plan, found in zip(plans, computed, strict=True):
         if monte_carlo:
-            row = _row(plan, found | simulated_values(plan, monte_carlo, options))
+            simulated = simulated_values(plan, monte_carlo, options)
+            row = _row(plan, found | simulated, options)
             rows.append(row.with_errors(headings, monte_carlo))
         else:
-            rows.append(_row(plan, found))
+            rows.append(_row(plan, found, options))
     if not any(SIMULATE in row.methods for row in rows):
         monte_carlo = None
     version = _format_version(pairs, columns, is_simulated=monte_carlo is not None)
@@ -160,7 +162,9 @@ def _format_version(
     return max(versions)
 
 
-def _row(plan: RowPlan, found: dict[TableColumn, ComputedValue]) -> Row:
+def _row(
+    plan: RowPlan, found: dict[TableColumn, ComputedValue], options: Options
+) -> Row:
     cells = [found.get(column, ComputedValue(None)) for column in plan.columns]
     values = tuple(cell.value for cell in cells)
     methods = tuple(cell.method for cell in cells)
@@ -172,6 +176,7 @@ def _row(plan: RowPlan, found: dict[TableColumn, ComputedValue]) -> Row:
     if SIMULATE in methods:
         notes.append("simulated")
     notes += map(_value_note, plan.columns, cells)
+    notes.append(note_on_order(plan, options))
     note = "; ".join(filter(None, dict.fromkeys(notes)))
     return Row(plan.pair, plan.m, values, methods, note)
 

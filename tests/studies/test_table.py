@@ -395,3 +395,21 @@ def test_a_sample_needs_no_sizes():
     assert xl.table(sample, "majority", columns="mean(loo)").rows[0]["m"] == 6
     with pytest.raises(xl.ExactlooError, match="columns is empty"):
         xl.table(sample, "majority")
+
+
+def test_the_note_says_which_columns_a_symmetric_learner_would_fill():
+    from sklearn.naive_bayes import GaussianNB
+
+    sample = xl.Sample.from_data(range(40), [0, 1] * 20)
+
+    def row(columns, symmetric=None, **arguments):
+        learner = xl.Sklearn(GaussianNB(), symmetric=symmetric)
+        return xl.table(sample, learner, columns=columns, **arguments).rows[0]
+
+    both = ["mean(loo)", "std(kfold_5)"]
+    advice = "; mean(loo) would be within budget with "
+    assert advice in row(both)["note"] and "symmetric=True" in row(both)["note"]
+    assert advice in row("mean(loo)", draws=2)["note"]
+    assert "would be" not in row("std(kfold_5)")["note"]
+    followed = row(both, symmetric=True)
+    assert followed["mean(loo)"] is not None and "would be" not in followed["note"]
