@@ -516,7 +516,16 @@ def table(study: str, output: Output, x: str | None, **arguments: Any) -> None:
             "--x is the horizontal axis of a plot, so it needs --plot FILE"
         )
     given = {name: value for name, value in arguments.items() if _was_typed(name)}
-    if PurePath(study).suffix.lower() == ".json":
+    suffix = PurePath(study).suffix.lower()
+    if suffix in (".csv", ".tsv", ".xlsx"):
+        raise ExactlooError(
+            f"{study} is no study file. STUDY is a TOML file that names the data, "
+            "such as:\n"
+            '  problems = [{file = "data.csv", label = "y", sample = true}]\n'
+            '  learners = ["majority", "tree"]\n'
+            '  columns = ["mean(loo)"]'
+        )
+    if suffix == ".json":
         result = _saved_table(study, set(given))
     else:
         result = study_table(study, **given)

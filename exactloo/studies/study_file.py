@@ -1,22 +1,19 @@
 """Study files: the arguments of `table`, in TOML. They never name code."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, Final
 
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_flag, to_fraction
 from exactloo.base.spelling import spelt_for
-from exactloo.io.declared import Declared
 from exactloo.io.documents import document_of, fields_of
 from exactloo.io.files import FilePath, opened, text_of
 from exactloo.results.table import Table
 from exactloo.runtime.options import Options
 from exactloo.studies.names import problem_in, sample_in
 from exactloo.studies.simulated import checked_monte_carlo
-from exactloo.studies.table import tabulate
+from exactloo.studies.table import NO_CV, READING, tabulate
 
-_READING: Final = tuple(each.name for each in fields(Declared) if each.name != "folds")
 _NEEDED: Final = ("problems", "columns")
 _OPTIONAL: Final = (
     "learners",
@@ -42,6 +39,7 @@ def study_table(path: FilePath, **overrides: Any) -> Table:
     with opened(path) as content:
         # It is TOML whatever its name, which an editor may have ended in .txt.
         document = document_of("study.toml", text_of(content))
+        _check_not_misplaced(document)
         given = fields_of(document, (*_NEEDED, *_OPTIONAL), "the study")
         missing = [key for key in _NEEDED if key not in given]
         if missing:
@@ -78,6 +76,18 @@ def study_table(path: FilePath, **overrides: Any) -> Table:
         )
 
 
+def _check_not_misplaced(document: dict[str, Any]) -> None:
+    """Refuse a key of the study that belongs elsewhere, and say where."""
+    if "cv" in document:
+        raise ExactlooError(NO_CV)
+    for key in (*READING, "sample", "permuted"):
+        if key in document:
+            raise ExactlooError(
+                f"{key} describes one file, so it goes in that file's braces, as in "
+                'problems = [{file = "data.csv", label = "y", sample = true}]'
+            )
+
+
 def _sizes(given: Any) -> list[Any] | None:
     """The sample sizes as a list, if there are any."""
     if given is None:
@@ -100,7 +110,7 @@ def _problem(entry: Any, folder: Path) -> Any:
     """The problem or sample of a table such as `{file = "a.csv", label = "sick"}`."""
     if not isinstance(entry, dict):
         return entry
-    reading = fields_of(entry, ("file", *_READING, "sample", "permuted"), "a problem")
+    reading = fields_of(entry, ("file", *READING, "sample", "permuted"), "a problem")
     if "file" not in reading:
         raise ExactlooError(
             "a problem in braces needs the key file, as in "

@@ -4,6 +4,7 @@ import os
 import reprlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields
 from functools import partial
 from itertools import product
 from typing import Any, Final, TypeAlias, Unpack
@@ -12,7 +13,10 @@ from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_flag, to_integer
 from exactloo.base.one_call import one_call
+from exactloo.base.spelling import caller, spelt_for
+from exactloo.io.declared import Declared
 from exactloo.io.files import FilePath
+from exactloo.io.frames import frame_of
 from exactloo.methods.shared.method import CANCELLATION
 from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.several import as_learner
@@ -40,6 +44,15 @@ OneProblem: TypeAlias = Source | FilePath | tuple[Problem, Learner]
 OneLearner: TypeAlias = Learner | str | Mapping[str, Learner | str]
 
 OVER_BUDGET: Final = "over budget"
+
+READING: Final = tuple(each.name for each in fields(Declared) if each.name != "folds")
+"""The arguments that say how to read a problem's file."""
+
+NO_CV: Final = (
+    'a table takes no cv. Its columns name their own folds, as "mean(stratified_5)" '
+    "does for the mean over all shuffles. Under given folds, distribution compares "
+    "learners"
+)
 
 
 @one_call
@@ -76,6 +89,7 @@ def table(
     >>> found.rows[1]["pmf(loo, 1)"]
     Fraction(63, 256)
     """
+    _check_not_misplaced(problems, sizes, columns, options)
     settings = {"class_sizes": class_sizes, "scoring": scoring}
     monte_carlo = checked_monte_carlo(draws, seed)
     checked = Options.checked(**options)
@@ -90,6 +104,25 @@ def table(
         monte_carlo,
         checked,
     )
+
+
+def _check_not_misplaced(
+    problems: object, sizes: object, columns: object, options: Mapping[str, object]
+) -> None:
+    """Refuse an argument of `table` that belongs elsewhere, and say where."""
+    reader = "Sample.read(data, label=...), or Problem.read for a distribution"
+    if frame_of(problems) is not None:
+        raise ExactlooError(f"problems is a data frame, so pass it through {reader}")
+    for name in READING:
+        if name in options:
+            raise ExactlooError(f"{name} says how to read data, so give it to {reader}")
+    if "cv" in options:
+        raise ExactlooError(NO_CV)
+    if isinstance(columns, tuple) and not columns:
+        missing = 'columns is missing: give it by name, as in columns=["mean(loo)"]'
+        if sizes is not None:
+            missing += ", since the third argument is sizes"
+        raise ExactlooError(missing)
 
 
 def tabulate(
@@ -203,7 +236,9 @@ def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list
 def _problem_and_own(given: Any, base: FilePath | None) -> tuple[Source, Any]:
     """One of `problems`, and the learner that it brings, or None."""
     if isinstance(given, str | os.PathLike):
-        given = problem_and_own_learner(os.fspath(given), base)
+        # Only a study file has a base. Its command has no options for reading a file.
+        with spelt_for(caller() if base is None else "study"):
+            given = problem_and_own_learner(os.fspath(given), base)
     problem = given
     own = None
     if isinstance(given, tuple) and len(given) == 2:
@@ -220,7 +255,8 @@ def _own_size(pair: Pair) -> int:
     if not isinstance(pair.problem, Sample):
         raise ExactlooError(
             f"sizes is missing, and the problem {pair.problem_name!r} is no given "
-            "sample"
+            "sample. To take a file's rows as they are, use Sample.read, or in a study "
+            "file put sample = true in its braces"
         )
     return pair.problem.m
 

@@ -75,6 +75,8 @@ def test_a_row_over_budget_is_a_warning(run):
         ('"majority"', "3", "must be a learner"),
         ('"majority"', '"rules.py:mine"', "names Python code"),
         ("sizes", 'exact = "no"\nsizes', "True or False"),
+        ("sizes", 'label = "y"\nsizes', "goes in that file's braces"),
+        ("sizes", "cv = 5\nsizes", "takes no cv"),
     ],
 )
 def test_a_bad_study(run, old, new, message):
@@ -146,3 +148,17 @@ def test_output_does_not_replace_a_file_that_the_study_names(run, tmp_path, name
         run("table", tmp_path / "study.toml", "-o", tmp_path / "table.csv").exit_code
         == 0
     )
+
+
+def test_the_advice_leads_from_raw_data_to_a_table(run):
+    Path("data.csv").write_text("x,y\n" + "low,no\nhigh,yes\nlow,yes\n" * 2)
+    example = run("table data.csv").stderr.partition("such as:\n")[2]
+    Path("study.toml").write_text(example)
+    assert run("table study.toml").exit_code == 0
+
+    Path("study.toml").write_text(example.replace(", sample = true", ""))
+    assert "put sample = true in its braces" in run("table study.toml").stderr
+
+    Path("study.toml").write_text(STUDY.replace("coin", "data.csv"))
+    refusal = run("table study.toml").stderr
+    assert "label = " in refusal and "--label" not in refusal

@@ -236,6 +236,8 @@ def test_names():
         ({"learners": ["majority", "rules.py:mine"]}, "names Python code"),
         ({"learners": ["majority", xl.ERM.thresholds(3)]}, "on coin at m = 4"),
         ({"method": "walk"}, "does not apply"),
+        ({"label": "y"}, "give it to Sample.read"),
+        ({"cv": 5}, r"takes no cv.*mean\(stratified_5\)"),
     ],
 )
 def test_bad_input_is_refused_before_anything_runs(runs, change, message):
@@ -393,8 +395,18 @@ def test_an_interrupted_table_resumes(tmp_path, monkeypatch):
 def test_a_sample_needs_no_sizes():
     sample = xl.Sample([[2, 1], [1, 2]])
     assert xl.table(sample, "majority", columns="mean(loo)").rows[0]["m"] == 6
-    with pytest.raises(xl.ExactlooError, match="columns is empty"):
+    with pytest.raises(xl.ExactlooError, match="columns is missing"):
         xl.table(sample, "majority")
+    with pytest.raises(xl.ExactlooError, match="third argument is sizes"):
+        xl.table(sample, "majority", ["mean(loo)"])
+
+
+def test_a_data_frame_is_sent_to_a_reader():
+    import pandas as pd
+
+    frame = pd.DataFrame({"x": [0, 1], "y": [0, 1]})
+    with pytest.raises(xl.ExactlooError, match="data frame.*Sample.read"):
+        xl.table(frame, "majority", columns="mean(loo)")
 
 
 def test_the_note_says_which_columns_a_symmetric_learner_would_fill():
