@@ -89,7 +89,7 @@ def _ratio(cell: Any, numerals: Numerals, name: str) -> Ratio:
 
 def _ratios(column: GridColumn, kind: Kind) -> list[Ratio]:
     """The value of each of the column's different cells."""
-    name = f"the {kind}"
+    name = "the cell" if kind == "number" else f"the {kind}"
     numerals = _numerals(column)
     ratios = []
     bits = 0

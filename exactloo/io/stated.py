@@ -31,9 +31,12 @@ def stated_names(given: Names, argument: str) -> list[Hashable] | None:
             f"{reprlib.repr(names)}"
         ) from None
     if repeated:
+        hint = ""
+        if argument == "labels":  # Sample(x, y) looks like scikit-learn's fit(x, y).
+            hint = "; a label for each row is the y of from_data(x, y)"
         raise ExactlooError(
             f"{argument} must all differ, but has {reprlib.repr(repeated[0])} more "
-            "than once"
+            f"than once{hint}"
         )
     return names
 

@@ -130,7 +130,7 @@ def following(call, way):
         return replace(call, learner=xl.Select(call.learner.learners, "loo"))
     if "a CountRule" in way:
         return replace(call, learner=xl.CountRule(lambda counts, x: 0))
-    assert way.startswith("symmetric=True"), way
+    assert way.startswith("Sklearn(model, symmetric=True)"), way
     return replace(call, learner=xl.Sklearn(MODEL, symmetric=True))
 
 

@@ -83,3 +83,13 @@ def test_zipf():
 def test_bad_input_is_named(make, message):
     with pytest.raises(xl.ExactlooError, match=message):
         make()
+
+
+def test_rows_given_to_a_constructor_are_sent_to_from_data():
+    with pytest.raises(xl.ExactlooError, match=r"from_data\(x, y\)"):
+        xl.Sample([[1, 2, 0], [3, 4, 0], [5, 6, 1]], [0, 1, 1])
+
+
+def test_a_learner_by_name_is_told_where_names_work():
+    with pytest.raises(xl.ExactlooError, match="only table and the commands"):
+        xl.distribution(xl.Problem.coin(), "majority", 3)

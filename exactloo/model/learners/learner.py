@@ -526,6 +526,8 @@ def check_learner(learner: object, name: str) -> None:
         hint = "; wrap a rule in CountRule or SequenceRule"
     elif hasattr(learner, "predict") and hasattr(learner, "fit"):
         hint = "; wrap an estimator in Sklearn"
+    elif isinstance(learner, str):
+        hint = "; only table and the commands take a learner by name"
     raise ExactlooError(
         f"{name} must be a learner, such as Majority(), not "
         f"{reprlib.repr(learner)}{hint}"

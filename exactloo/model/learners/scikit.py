@@ -143,7 +143,10 @@ class Sklearn(Learner):
             by_rows=Batched(rule.predict_at),
             surcharge=Surcharge(each_training_set=training_nanoseconds),
             user_code=UserCode(examine),
-            if_symmetric="symmetric=True, if the model ignores the order of its rows",
+            if_symmetric=(
+                "Sklearn(model, symmetric=True), if the model ignores the order of its "
+                "rows"
+            ),
         )
 
 

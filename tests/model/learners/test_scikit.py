@@ -120,7 +120,7 @@ def test_each_training_set_is_fitted_once_but_for_spot_checks(symmetric, m, sets
 
 
 def test_slow_jobs_are_refused_before_any_fit():
-    with pytest.raises(xl.TooLarge, match="Ways out: symmetric=True"):
+    with pytest.raises(xl.TooLarge, match=r"Ways out: Sklearn\(model, symmetric=True"):
         xl.distribution(PROBLEM, xl.Sklearn(LogisticRegression()), 13)
     tree, forest = (
         xl.plan(PROBLEM, xl.Sklearn(model, symmetric=True), 40).seconds
