@@ -33,6 +33,18 @@ def naive_last_label(sample, points, labels):
     return {(sample[-1][1] if sample else 0,) * points: 1}
 
 
+def by_share(counts, x):
+    return counts[x] + 1
+
+
+def naive_by_share(sample, points, labels):
+    coins = [
+        naive.normalised((y, Fraction(sample.count((x, y)) + 1)) for y in range(labels))
+        for x in range(points)
+    ]
+    return naive.pointwise(coins)
+
+
 LEARNERS = {
     "histogram": (xl.Histogram(), naive.histogram()),
     "coins": (xl.Histogram("random"), naive.histogram("random")),
@@ -138,6 +150,13 @@ class TestAgainstEveryPermutation:
     def test_coins_that_put_a_whole_fold_in_one_cell(self):
         cv = [([0], [1, 2]), ([1], [3, 4])]
         check(range(5), [0, 1, 1, 0, 1], None, "coins", cv, "f1", permuted=False)
+
+    def test_uneven_coins_under_a_score_of_folds(self):
+        cv = ms.KFold(2)
+        law = brute_force(X, Y, None, naive_by_share, cv, "f1", permuted=False)
+        arguments = xl.Sample.from_data(X, Y), xl.CountRule(by_share)
+        found = xl.distribution(*arguments, cv=cv, scoring="f1")
+        assert_same(found, marginal(law, 1))
 
     def test_a_splitter_that_can_do_without_the_labels(self):
         class Forgiving:

@@ -123,6 +123,20 @@ def test_a_learner_sees_the_features_of_the_points():
     assert curve(0) == xl.moments(start, xl.Neighbors(1), 2, "true").mean()
 
 
+def test_a_learner_sees_the_stated_order_of_the_points(tmp_path):
+    """No row has "fair", which puts "good" further from "poor" than from "best"."""
+    order = {"x": ["poor", "fair", "good", "best"]}
+    path = tmp_path / "rows.csv"
+    ends = []
+    for labels in "abb", "bba":
+        path.write_text("x,y\npoor,{}\ngood,{}\nbest,{}\n".format(*labels))
+        ends.append(xl.Problem.read(path, "y", order=order))
+    learner = xl.Neighbors(1)
+    curve = xl.curve(*ends, learner, 2, "mean(true)")
+    for t, end in enumerate(ends):
+        assert curve(t) == xl.moments(end, learner, 2, "true").mean()
+
+
 def test_ends_whose_features_are_in_different_orders(tmp_path):
     rows = "0,0,a\n0,1,a\n1,0,b\n1,1,b\n"
     (tmp_path / "start.csv").write_text("u,v,y\n" + rows)
