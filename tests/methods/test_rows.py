@@ -4,6 +4,7 @@ import statistics
 from collections import Counter
 from contextlib import suppress
 from fractions import Fraction
+from functools import partial
 from itertools import chain, permutations, product
 from math import comb, prod
 
@@ -195,6 +196,27 @@ class TestAgainstEveryPermutation:
         x = [0, 0, 0, 0, 0, 1, 1, 1]
         y = [0, 1, 2, 0, 1, 2, 0, 1]
         check(x, y, None, "histogram", 2, methods=["counts"])
+
+    def test_three_classes_that_no_fold_shares_evenly(self):
+        """Which of the two rarest comes first may be settled only in the last rows."""
+        sample = xl.Sample.from_data([0, 1, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 1, 2])
+        arguments = sample.permuted(), xl.Histogram("last")
+        law = partial(xl.distribution, *arguments, cv=ms.StratifiedKFold(2))
+        with pytest.warns(xl.ExactlooWarning, match="too small to stratify"):
+            assert law(method="counts").pmf == law(method="sequences").pmf
+
+    def test_a_learner_that_reads_the_points_in_order(self):
+        def last_label_there(xs, ys, x):
+            return next((ys[i] for i in reversed(range(len(xs))) if xs[i] == x), 0)
+
+        def twin(sample, points, labels):
+            latest = dict(sample)
+            return {tuple(latest.get(x, 0) for x in range(points)): 1}
+
+        law = brute_force(X, Y, None, twin, UNEVEN)
+        sample = xl.Sample.from_data(X, Y).permuted()
+        found = xl.distribution(sample, xl.SequenceRule(last_label_there), cv=UNEVEN)
+        assert_same(found, marginal(law, 1))
 
     def test_folds_whose_sizes_depend_on_the_labels(self):
         class AtTheFirstOne:

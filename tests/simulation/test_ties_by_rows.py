@@ -3,6 +3,7 @@
 import pytest
 
 import exactloo as xl
+from exactloo.simulation import fitters
 from tests.simulation.test_by_rows import both_ways
 
 pytestmark = pytest.mark.usefixtures("as_python")
@@ -30,3 +31,15 @@ def test_a_selection_weighs_folds_of_unequal_sizes():
     by_rule, by_rows = drawn("kfold_2_mean")
     assert by_rows == by_rule
     assert by_rule not in drawn("kfold_2")
+
+
+def test_leave_one_out_fits_that_are_asked_about_every_point(monkeypatch):
+    """Such a fit has a single test, but its tree must answer more than that one."""
+    problem = xl.Problem.from_weights([[3, 1], [1, 3], [2, 1], [1, 4]])
+    arguments = problem, xl.Tree(), 5, "loo_risk"
+    by_rule = xl.simulate(*arguments, draws=5, seed=1)
+    monkeypatch.setattr(fitters, "_FEW", 0)
+    monkeypatch.setattr(fitters, "_STEPS_PER_CALL", 10**6)
+    monkeypatch.setattr("exactloo.runtime.prices.SIMULATION_PATIENCE", 10**18)
+    by_rows = xl.simulate(*arguments, draws=5, seed=1)
+    assert by_rows.tolist() == by_rule.tolist()

@@ -7,9 +7,13 @@ from dataclasses import replace
 from fractions import Fraction as F
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 import exactloo as xl
 from exactloo.arithmetic.polynomials import from_flint, polynomial_of
@@ -135,6 +139,15 @@ def test_a_learner_sees_the_stated_order_of_the_points(tmp_path):
     curve = xl.curve(*ends, learner, 2, "mean(true)")
     for t, end in enumerate(ends):
         assert curve(t) == xl.moments(end, learner, 2, "true").mean()
+
+
+def test_an_estimator_sees_the_names_of_the_columns():
+    x = pd.DataFrame({"age": [20, 30], "dose": [2, 1]})
+    ends = [xl.Problem.from_data(x, y) for y in ([0, 1], [1, 0])]
+    dose = make_column_transformer(("passthrough", ["dose"]))
+    learner = xl.Sklearn(make_pipeline(dose, DecisionTreeClassifier(random_state=0)))
+    curve = xl.curve(*ends, learner, 1, "mean(true)")
+    assert curve(0) == xl.moments(ends[0], learner, 1, "true").mean()
 
 
 def test_ends_whose_features_are_in_different_orders(tmp_path):

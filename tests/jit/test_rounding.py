@@ -1,10 +1,11 @@
-"""Machine code must not round an integer where Python does not, nor the reverse."""
+"""Machine code gives no answer where it would round otherwise than Python."""
 
 import operator as op
 
 import numpy as np
 import pytest
 
+from exactloo.jit import checks
 from exactloo.jit.unproved import Doubt
 from exactloo.jit.user_functions import compiled_form
 from tests.jit.test_table import form_for
@@ -50,3 +51,13 @@ def test_a_mean_of_short_integers_whose_sum_is_long():
     assert compiled(counts, 0)
     with pytest.raises(Doubt):
         compiled(counts, 1)
+
+
+@pytest.mark.parametrize("step", [2, -1])
+def test_a_dot_product_is_doubted_if_either_vector_has_gaps(step):
+    """The machine code reads both as contiguous, and NumPy adds in another order."""
+    contiguous = np.ones(3)
+    strided = np.ones(6)[::step][:3]
+    for vectors in (contiguous, strided), (strided, contiguous):
+        _, doubt = checks.float_dot(*vectors)
+        assert doubt
