@@ -123,6 +123,13 @@ def test_a_tail_with_a_formula():
     assert law.pmf[1] == Fraction(4, math.comb(70, 35))
 
 
+def test_a_coin_for_every_row(as_python):
+    """No point has a second row, so the denominator is all coins."""
+    law = cells(xl.Sample([[1, 0], [0, 1]] * 20), xl.Histogram("random"), 2)
+    binomial = {Fraction(n, 40): Fraction(math.comb(40, n), 2**40) for n in range(41)}
+    assert_same(law, binomial)
+
+
 def test_majority_with_class_sizes_is_majority_on_a_sample():
     problem = xl.Problem.zipf(3)
     law = cells(problem, xl.Majority(), 4, 41, class_sizes=(22, 19))

@@ -199,8 +199,8 @@ class TestAgainstEveryPermutation:
 
     def test_three_classes_that_no_fold_shares_evenly(self):
         """Which of the two rarest comes first may be settled only in the last rows."""
-        sample = xl.Sample.from_data([0, 1, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 1, 2])
-        arguments = sample.permuted(), xl.Histogram("last")
+        sample = xl.Sample.from_data([0] * 7, [0, 0, 0, 1, 1, 1, 2])
+        arguments = sample.permuted(), xl.Histogram()
         law = partial(xl.distribution, *arguments, cv=ms.StratifiedKFold(2))
         with pytest.warns(xl.ExactlooWarning, match="too small to stratify"):
             assert law(method="counts").pmf == law(method="sequences").pmf

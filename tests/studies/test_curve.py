@@ -146,8 +146,8 @@ def test_an_estimator_sees_the_names_of_the_columns():
     ends = [xl.Problem.from_data(x, y) for y in ([0, 1], [1, 0])]
     dose = make_column_transformer(("passthrough", ["dose"]))
     learner = xl.Sklearn(make_pipeline(dose, DecisionTreeClassifier(random_state=0)))
-    curve = xl.curve(*ends, learner, 1, "mean(true)")
-    assert curve(0) == xl.moments(ends[0], learner, 1, "true").mean()
+    curve = xl.curve(*ends, learner, 2, "mean(true)")
+    assert curve(0) == xl.moments(ends[0], learner, 2, "true").mean()
 
 
 def test_ends_whose_features_are_in_different_orders(tmp_path):
