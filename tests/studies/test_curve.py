@@ -7,9 +7,13 @@ from dataclasses import replace
 from fractions import Fraction as F
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 import exactloo as xl
 from exactloo.arithmetic.polynomials import from_flint, polynomial_of
@@ -121,6 +125,29 @@ def test_a_learner_sees_the_features_of_the_points():
     end = xl.Problem.from_data([*x, x[2]], [1, 0, 1, 0])
     curve = xl.curve(start, end, xl.Neighbors(1), 2, "mean(true)")
     assert curve(0) == xl.moments(start, xl.Neighbors(1), 2, "true").mean()
+
+
+def test_a_learner_sees_the_stated_order_of_the_points(tmp_path):
+    """No row has "fair", which puts "good" further from "poor" than from "best"."""
+    order = {"x": ["poor", "fair", "good", "best"]}
+    path = tmp_path / "rows.csv"
+    ends = []
+    for labels in "abb", "bba":
+        path.write_text("x,y\npoor,{}\ngood,{}\nbest,{}\n".format(*labels))
+        ends.append(xl.Problem.read(path, "y", order=order))
+    learner = xl.Neighbors(1)
+    curve = xl.curve(*ends, learner, 2, "mean(true)")
+    for t, end in enumerate(ends):
+        assert curve(t) == xl.moments(end, learner, 2, "true").mean()
+
+
+def test_an_estimator_sees_the_names_of_the_columns():
+    x = pd.DataFrame({"age": [20, 30], "dose": [2, 1]})
+    ends = [xl.Problem.from_data(x, y) for y in ([0, 1], [1, 0])]
+    dose = make_column_transformer(("passthrough", ["dose"]))
+    learner = xl.Sklearn(make_pipeline(dose, DecisionTreeClassifier(random_state=0)))
+    curve = xl.curve(*ends, learner, 2, "mean(true)")
+    assert curve(0) == xl.moments(ends[0], learner, 2, "true").mean()
 
 
 def test_ends_whose_features_are_in_different_orders(tmp_path):
