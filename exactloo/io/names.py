@@ -30,6 +30,8 @@ from exactloo.io.order import alphabetical, is_plainly_ordered
 _UNPRINTABLE: Final = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _ZERO_PADDED: Final = re.compile(r"^0\d", re.MULTILINE)
 _MOST_VALUES_SHOWN: Final = 12
+_MOST_NAME_BITS: Final = 2000
+"""Python may refuse to print an integer of over 640 digits."""
 
 
 class Variable(NamedTuple):
@@ -266,14 +268,19 @@ def _is_plain_ratio(cell: str) -> bool:
 
 
 def _number_name(value: Ratio) -> Hashable:
-    """An int, or a float that prints as the value, or else text."""
+    """An int, or a float that prints as the value, or else a fraction.
+
+    It is never text, since learners measure only between numbers.
+    """
     top, bottom = value
-    if bottom == 1 and abs(top) < 2**63:
+    bits = max(top.bit_length(), bottom.bit_length())
+    if bits > _MOST_NAME_BITS:
+        raise ExactlooError("a point or a label is a number of over 600 digits")
+    if bottom == 1 and bits < 64:
         return top
-    is_in_range = abs(top) < 2**200 and bottom < 2**200
-    if is_in_range and Decimal(repr(top / bottom)).as_integer_ratio() == value:
+    if bits < 1000 and Decimal(repr(top / bottom)).as_integer_ratio() == value:
         return top / bottom
-    return fraction_text(reduced(top, bottom))
+    return top if bottom == 1 else reduced(top, bottom)
 
 
 def _check_text(words: list[str], column: GridColumn) -> None:

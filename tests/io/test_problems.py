@@ -23,7 +23,9 @@ PROBABILITIES = "point,label,probability\n"
 def test_each_weight_follows_its_names_when_they_are_sorted(saved):
     problem = Problem.read(saved(WEIGHTS + "1,b,1\n2.5,c,2\n1/3,a,3\n1.0,c,4\n"))
     assert problem == Problem.from_weights(
-        [[3, 0, 0], [0, 1, 4], [0, 0, 2]], ["a", "b", "c"], points=["1/3", 1, 2.5]
+        [[3, 0, 0], [0, 1, 4], [0, 0, 2]],
+        ["a", "b", "c"],
+        points=[Fraction(1, 3), 1, 2.5],
     )
 
 
@@ -132,7 +134,7 @@ def test_documents(saved, name, text):
     [
         ("10,1,1\n9,-1,1\n2.5,1.0,1", (2.5, 9, 10), (-1, 1)),
         ("z,Yes,1\n10,no,1\n#1,10,1", ("z", "10", "#1"), ("10", "no", "Yes")),
-        ("1/2,10,1\n1/3,9,1", ("1/3", 0.5), (9, 10)),
+        ("1/2,10,1\n1/3,9,1", (Fraction(1, 3), 0.5), (9, 10)),
     ],
 )
 def test_order(saved, rows, points, labels):

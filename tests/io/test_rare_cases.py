@@ -1,6 +1,7 @@
 """Small tables, each of which one rule of the reader settles."""
 
 import io
+from fractions import Fraction
 
 import pandas as pd
 import pytest
@@ -61,7 +62,7 @@ READ = {
     "two numbers that give one float": (
         "x,y\n1,0\n1.00000000000000001,1",
         RAW,
-        {1: (1, 0), f"{10**17 + 1}/{10**17}": (0, 1)},
+        {1: (1, 0), 1 + Fraction(1, 10**17): (0, 1)},
     ),
     "the counts of dropped rows": (
         "x,no,yes\n?,8,9\na,1,2",
