@@ -92,6 +92,7 @@ class FunctionRequest(Request):
 
     quantities: ClassVar[tuple[()]] = ()
     schemes: ClassVar[tuple[()]] = ()
+    weighs_beside_variance: ClassVar[bool] = False
     needs_f: ClassVar[bool] = True
     least_m: ClassVar[int] = 0
 
