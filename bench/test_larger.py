@@ -272,7 +272,10 @@ def test_simulated_test(measure):
         )
 
     def check(test):
-        assert math.isclose(test.null.mean(), 0.5, rel_tol=0.02)
+        # On permuted labels, naive Bayes nearly always predicts the commoner one.
+        _, labels = categories(10_000, 30)
+        rarer_share = np.bincount(labels).min() / len(labels)
+        assert math.isclose(test.null.mean(), rarer_share, rel_tol=0.02)
 
     ten_times(measure, call, check, 1000, 10_000)
 

@@ -66,7 +66,7 @@ def test_first_answer(start):
         ("thresholds4", False, "cold"),
         ("thresholds4", True, "cold"),
         ("thresholds4", True, "warm"),
-        ("intervals6", True, "warm"),
+        ("intervals6", True, "cold"),
         ("vote4", False, "cold"),
         ("vote4", True, "cold"),
     ],
