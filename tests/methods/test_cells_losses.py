@@ -1,7 +1,9 @@
 """The cells method under other losses than mistakes, and under given folds."""
 
+import gc
 import math
 import statistics
+import tracemalloc
 from collections import Counter
 from fractions import Fraction
 from itertools import permutations, product
@@ -396,3 +398,19 @@ def test_groups_other_learners_and_random_class_sizes_are_refused():
 def test_a_job_that_is_too_large_is_refused(source, options):
     with pytest.raises(xl.TooLarge):
         cells(source, xl.Histogram(), **options)
+
+
+def test_the_tables_are_freed_without_the_garbage_collector():
+    """Otherwise the next call's tables would come on top of them."""
+    null = noise(300, 20).permuted()
+    options = {"scoring": BALANCED, "exact": False, "workers": 1}
+    cells(null, xl.Histogram(), **options)  # Compiling takes memory that stays.
+    gc.disable()
+    tracemalloc.start()
+    try:
+        cells(null, xl.Histogram(), **options)
+        left, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert left < peak / 4

@@ -85,19 +85,17 @@ class LossProduct:
         self.true_losses = true_losses.astype(self.dtype)
         self.fold_terms = FoldTerms(self.steps, plan.ties)
         self.listing = cache(self._listing)
-        self._rooms: list[Array] = []
-        """The two arrays that hold the chain in turn."""
 
     def masses(self, algebra: SeriesAlgebra, runner: Runner) -> tuple[Array, Array]:
         """The keys of whole samples, and the probabilities `[key, widest digit]`."""
         plan = self.plan
-        self._rooms = [algebra.empty(0), algebra.empty(0)]
+        rooms = [algebra.empty(0), algebra.empty(0)]
 
         def advance(step: int, chain: _Factor) -> _Factor:
             keys, first, series = chain  # A checkpoint gives back plain tuples.
             block = self._block(plan.order[step], algebra)
             earlier = _Factor(keys, first, Series(*series))
-            return self._times(block, earlier, step + 1, algebra, runner)
+            return self._times(block, earlier, step + 1, rooms, algebra, runner)
 
         width = len(plan.counted) + self.true_losses.shape[2] + len(plan.in_key)
         one = bare(algebra.arithmetic.constants([Fraction(1)]))
@@ -123,10 +121,14 @@ class LossProduct:
         block: _Factor,
         chain: _Factor,
         blocks: int,
+        rooms: list[Array],
         algebra: SeriesAlgebra,
         runner: Runner,
     ) -> _Factor:
-        """The chain times one more block. `blocks` counts those in the product."""
+        """The chain times one more block. `blocks` counts those in the product.
+
+        The two `rooms` hold the chain in turn, and grow as it does.
+        """
         *of_counted, (least, most) = self.plan.windows(blocks)
         in_block = spans_of(block.series.spans[..., 1] > 0) + block.first
         in_chain = spans_of(chain.series.spans[..., 1] > 0) + chain.first
@@ -143,10 +145,10 @@ class LossProduct:
         window = Window(least - block.first - chain.first, most - least + 1, 0, columns)
         size = (len(starts) - 1) * window.rows * algebra.pitch(columns)
         turn = blocks % 2
-        if len(self._rooms[turn]) < size:  # Pages cost nothing until they are used.
-            self._rooms[turn] = algebra.empty(2 * size if algebra.compiled else size)
+        if len(rooms[turn]) < size:  # Pages cost nothing until they are used.
+            rooms[turn] = algebra.empty(2 * size if algebra.compiled else size)
         factors = block.series, chain.series
-        series = algebra.product(*factors, pairs, window, runner, 1, self._rooms[turn])
+        series = algebra.product(*factors, pairs, window, runner, 1, rooms[turn])
         return _Factor(keys[order[starts[:-1]]], least, series)
 
     def _block(self, x: int, algebra: SeriesAlgebra) -> _Factor:
