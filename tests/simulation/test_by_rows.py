@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import exactloo as xl
-from exactloo.model.learners.by_rows.tree import _exceeds
+from exactloo.model.learners.by_rows.tree import GrownTrees, _exceeds
 from exactloo.runtime import prices
 from exactloo.simulation import fitters, squares
 
@@ -148,6 +148,25 @@ def test_merits_are_compared_exactly(top, bottom, factor, step):
     merits = (top * factor + step, bottom * factor), (top, bottom)
     for one, other in merits, merits[::-1]:
         assert _exceeds(*one, *other) == (Fraction(*one) > Fraction(*other))
+
+
+def test_a_cut_wins_by_less_than_the_rounding_of_its_merit():
+    """Each cut leaves a lead of one vote on both sides, so the more uneven cut wins.
+
+    That is the second, and the middle point then takes the label of the first point.
+    """
+    ranks = np.array([[0, 1, 2]])
+    stumps = GrownTrees(ranks, ranks[..., None], 1, 1, lambda counts: 1)
+    middle = np.array([1])
+    rng = random.Random(0)
+    for _ in range(200):
+        ends = rng.randint(300_000, 400_000)
+        between = rng.randint(1, 200_000)
+        counts = np.array([[ends + 1, ends], [between, between], [ends - 1, ends]])
+        updater = stumps.updater(counts.sum(), 2, leave_one_out=False)
+        updater.start_sample(counts, middle, middle)
+        updater.start_fit(counts, middle)
+        assert updater.predictions[1, 0] == 0
 
 
 def test_equal_long_losses_tie_however_they_round(monkeypatch):
