@@ -23,31 +23,13 @@ ZIPF = xl.Problem.zipf(2)
 RULE = xl.Histogram()
 
 
-def no_information(f, sample):
-    """The error on every point paired with every label."""
-    pairs = product(sample, repeat=2)
-    return Fraction(sum(f[x] != y for (x, _), (_, y) in pairs), len(sample) ** 2)
-
-
-def estimate(f, sample, bootstrap):
-    """As a weighted mean, plus the part of the bootstrap that was cut off."""
-    train = Fraction(naive.mistakes(f, sample), len(sample))
-    gamma = no_information(f, sample)
-    if bootstrap <= train or gamma <= train:
-        return train + Fraction("0.632") * (bootstrap - train)
-    cut = min(bootstrap, gamma)
-    overfitting = (cut - train) / (gamma - train)
-    weight = Fraction("0.632") / (1 - Fraction("0.368") * overfitting)
-    return (1 - weight) * train + weight * cut + Fraction("0.632") * (bootstrap - cut)
-
-
 def on_sample(twin, sample, shape):
     """The law of (b632plus, train), over the coins of the fit on the whole sample."""
     bootstrap = bootstrap_of(twin, tuple(sorted(sample)), shape)
     law = Counter()
     for f, chance in twin(sample, *shape).items():
         train = Fraction(naive.mistakes(f, sample), len(sample))
-        law[estimate(f, sample, bootstrap), train] += chance
+        law[naive.b632plus(f, sample, bootstrap), train] += chance
     return law
 
 
@@ -217,7 +199,7 @@ def test_one_resample_has_the_law_of_its_brute_force(sizes):
             fits = twin(sample, 2, 2), twin([sample[i] for i in drawn], 2, 2)
             for (f, one), (g, other) in product(*(fit.items() for fit in fits)):
                 bootstrap = Fraction(naive.mistakes(g, lacked), len(lacked) or 1)
-                law[float(estimate(f, sample, bootstrap))] += p * one * other / 27
+                law[float(naive.b632plus(f, sample, bootstrap))] += p * one * other / 27
     job = xl.Problem.from_weights(weights), xl.Histogram("random"), 3, "b632plus_1"
     draws = Counter(xl.simulate(*job, class_sizes=sizes, draws=3000, seed=0).tolist())
     assert draws.keys() <= law.keys()

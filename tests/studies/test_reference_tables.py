@@ -14,7 +14,6 @@ import exactloo as xl
 from exactloo.results.checksum import read_saved, saved_text
 from exactloo.studies.table import pairs_of
 from tests import naive
-from tests.model.test_b632plus import estimate as b632plus
 
 ROOT = Path(__file__).parents[2]
 REFERENCE = ROOT / "reference"
@@ -130,7 +129,7 @@ def test_the_bootstrap_against_brute_force(m, problem, learner):
             "error", naive.resampled(twin, sample, len(joint), 2)
         )
         for f, chance in twin(sample, len(joint), 2).items():
-            plus[(b632plus(f, sample, bootstrap),)] += p * chance
+            plus[(naive.b632plus(f, sample, bootstrap),)] += p * chance
     due["mean(b632plus)"], due["var(b632plus)"] = mean_and_variance(plus)
 
     (row,) = published("bootstrap", problem, learner, m)
