@@ -221,9 +221,10 @@ class BlockCounts(Counts):
 
     def prepare(self, seconds: float) -> int:
         nanoseconds = super().prepare(seconds)
-        if self.blocks and not self._unvectorised_nanoseconds():
+        unvectorised = self._unvectorised_nanoseconds()
+        if self.blocks and not unvectorised:
             return 0  # Single calls, timed from Python, say nothing of a vector unit.
-        return nanoseconds + self._jobs * self._unvectorised_nanoseconds()
+        return nanoseconds + self._jobs * unvectorised
 
     def _unvectorised_nanoseconds(self) -> int:
         """What one job takes beyond the plan, if a user's rule does not vectorise.
