@@ -273,6 +273,14 @@ def orders_of(counts, permuted):
     return [tuple(zip(*pair, strict=True)) for pair in product(xs, ys)]
 
 
+def marginal(law, place):
+    """The law of one place of a joint law's values."""
+    found = Counter()
+    for values, p in law.items():
+        found[values[place]] += p
+    return found
+
+
 def labellings(ys, groups=None):
     """Every way to permute the labels within the groups. All are equally likely."""
     groups = groups or [0] * len(ys)

@@ -119,13 +119,6 @@ def brute_force(x, y, folds, learner, scoring):
     return naive.in_order(law)
 
 
-def marginal(law, place):
-    found = Counter()
-    for key, p in law.items():
-        found[key[place]] += p
-    return found
-
-
 def assert_near_draws(law, draws):
     """By the inequality of Dvoretzky, Kiefer and Wolfowitz, at a level of 1e-9."""
     values = np.array([float(value) for value in law.pmf])
@@ -173,10 +166,10 @@ class TestSmall:
         law = brute_force(x, y, folds, VOTES[kind](ties), scoring)
         arguments = xl.Sample.from_data(x, y).permuted(), kind(ties), None
         options = {"cv": pairs_of(folds), "scoring": scoring}
-        assert_same(cells(*arguments, "split", **options), marginal(law, 0))
+        assert_same(cells(*arguments, "split", **options), naive.marginal(law, 0))
         if scoring == "accuracy" or not isinstance(scoring, str):
             mean = cells(*arguments, "split_mean", exact=False, **options)
-            assert_same(mean, marginal(law, 1))
+            assert_same(mean, naive.marginal(law, 1))
         if scoring == "accuracy":
             joint = cells(*arguments, ("split", "split_mean", "train"), **options)
             assert_same(joint, law)

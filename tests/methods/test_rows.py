@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
-from itertools import chain, permutations, product
+from itertools import permutations, product
 from math import comb, prod
 
 import numpy as np
@@ -56,16 +56,6 @@ LEARNERS = {
 }
 
 
-def labellings(y, groups=None):
-    """Every way to permute the labels within the groups. All are equally likely."""
-    groups = groups or [0] * len(y)
-    members = [[i for i, g in enumerate(groups) if g == each] for each in set(groups)]
-    orders = [set(permutations(y[i] for i in rows)) for rows in members]
-    for dealt in product(*orders):
-        label_of = dict(zip(chain(*members), chain(*dealt), strict=True))
-        yield [label_of[i] for i in range(len(y))]
-
-
 def pairs_of(cv, x, y, groups):
     if isinstance(cv, list):
         return cv
@@ -79,7 +69,7 @@ def pairs_of(cv, x, y, groups):
 def brute_force(x, y, groups, learner, cv, scoring="error", permuted=True):
     """The law of (split, split_mean, split_var)."""
     shape = max(x) + 1, max(y) + 1
-    every = list(labellings(y, groups)) if permuted else [y]
+    every = list(naive.labellings(y, groups)) if permuted else [y]
     law = Counter()
     for ys in every:
         folds = []
@@ -97,13 +87,6 @@ def brute_force(x, y, groups, learner, cv, scoring="error", permuted=True):
     return naive.in_order(law)
 
 
-def marginal(law, place):
-    found = Counter()
-    for key, p in law.items():
-        found[key[place]] += p
-    return found
-
-
 def check(x, y, groups, name, cv, scoring="error", permuted=True, methods=None):
     learner, twin = LEARNERS[name]
     sample = xl.Sample.from_data(x, y, groups, points=range(max(x) + 1))
@@ -116,7 +99,7 @@ def check(x, y, groups, name, cv, scoring="error", permuted=True, methods=None):
         every = ("split", "split_mean", "split_var")
         assert_same(xl.distribution(source, learner, of=every, **options), law)
         mean = xl.distribution(source, learner, exact=False, **options)
-        assert_same(mean, marginal(law, 1))
+        assert_same(mean, naive.marginal(law, 1))
 
 
 UNEVEN = [([3, 1, 1, 6], [0, 2, 2]), ([6, 0, 2, 4, 5], [1, 4]), ([5], [6])]
@@ -157,7 +140,7 @@ class TestAgainstEveryPermutation:
         law = brute_force(X, Y, None, naive_by_share, cv, "f1", permuted=False)
         arguments = xl.Sample.from_data(X, Y), xl.CountRule(by_share)
         found = xl.distribution(*arguments, cv=cv, scoring="f1")
-        assert_same(found, marginal(law, 1))
+        assert_same(found, naive.marginal(law, 1))
 
     def test_a_splitter_that_can_do_without_the_labels(self):
         class Forgiving:
@@ -216,7 +199,7 @@ class TestAgainstEveryPermutation:
         law = brute_force(X, Y, None, twin, UNEVEN)
         sample = xl.Sample.from_data(X, Y).permuted()
         found = xl.distribution(sample, xl.SequenceRule(last_label_there), cv=UNEVEN)
-        assert_same(found, marginal(law, 1))
+        assert_same(found, naive.marginal(law, 1))
 
     def test_folds_whose_sizes_depend_on_the_labels(self):
         class AtTheFirstOne:
@@ -244,7 +227,7 @@ class TestAgainstEveryPermutation:
     def test_beside_loo_and_train(self, name):
         learner, twin = LEARNERS[name]
         x, y = X[1:], Y[1:]
-        samples = [tuple(zip(x, ys, strict=True)) for ys in labellings(y)]
+        samples = [tuple(zip(x, ys, strict=True)) for ys in naive.labellings(y)]
         of = ("kfold_2", "loo", "train")
         law = naive.distribution([[1, 1]] * 3, twin, 6, of, samples=samples)
         sample = xl.Sample.from_data(x, y).permuted()
@@ -254,7 +237,7 @@ class TestAgainstEveryPermutation:
     def test_two_learners(self):
         names = ["histogram", "neighbors"]
         ours, twins = ({n: LEARNERS[n][side] for n in names} for side in (0, 1))
-        samples = [tuple(zip(X, ys, strict=True)) for ys in labellings(Y, GROUPS)]
+        samples = [tuple(zip(X, ys, strict=True)) for ys in naive.labellings(Y, GROUPS)]
         of = [f"(histogram-neighbors).split_{s}" for s in ("mean", "var", "discordant")]
         named = [name.replace("split", "kfold_3") for name in of]
         law = naive.compared([[1, 1]] * 3, twins, 7, named, "f1", samples=samples)
@@ -271,7 +254,9 @@ class TestGroupsWithoutCv:
     sample = xl.Sample.from_data(x, y, groups).permuted()
 
     def samples(self):
-        rows = (zip(self.x, ys, strict=True) for ys in labellings(self.y, self.groups))
+        rows = (
+            zip(self.x, ys, strict=True) for ys in naive.labellings(self.y, self.groups)
+        )
         return [order for each in rows for order in permutations(each)]
 
     @pytest.mark.parametrize("of", ["loo", "lpo_2", "kfold_3_mean", "stratified_2"])
@@ -293,14 +278,14 @@ class TestGroupsWithoutCv:
     def test_the_bootstrap(self):
         learner = xl.Histogram()
         law = Counter()
-        every = list(labellings(self.y, self.groups))
+        every = list(naive.labellings(self.y, self.groups))
         for ys in every:
             one = xl.distribution(xl.Sample.from_data(self.x, ys), learner, of="b632")
             law[one.mean()] += Fraction(1, len(every))
         assert_same(xl.distribution(self.sample, learner, of="b632"), law)
 
     def test_a_function_of_the_counts(self):
-        every = list(labellings(self.y, self.groups))
+        every = list(naive.labellings(self.y, self.groups))
         ones = Counter(ys[0] + ys[3] for ys in every)
         law = {count: Fraction(ways, len(every)) for count, ways in ones.items()}
         assert_same(xl.statistic(self.sample, lambda counts: counts[0, 1]), law)
@@ -377,7 +362,7 @@ def test_machine_code(as_native, machine_code):
     law = brute_force(X, Y, GROUPS, naive.histogram(), 3)
     sample = xl.Sample.from_data(X, Y, GROUPS).permuted()
     found = xl.distribution(sample, xl.Histogram(), cv=3, method="counts")
-    assert_same(found, marginal(law, 1))
+    assert_same(found, naive.marginal(law, 1))
     assert "enumerate_tables" in machine_code
 
 

@@ -1,10 +1,9 @@
 """A quantity has the same law whatever is asked for beside it."""
 
-from collections import Counter
-
 import pytest
 
 import exactloo as xl
+from tests import naive
 from tests.compare import assert_same
 
 BOTH = {"a": xl.Majority(), "b": xl.Histogram()}
@@ -19,7 +18,5 @@ ROWS = xl.Sample.from_data([0, 0, 1, 1, 0], [0, 0, 1, 1, 1]).permuted()
 def test_a_mean_of_unequal_folds_beside_a_variance(source, estimator, cv, as_python):
     mean = f"(a-b).{estimator}_mean"
     joint = xl.distribution(source, BOTH, 5, [mean, "(a-b).loo_var"], cv=cv)
-    law = Counter()
-    for (value, _), chance in joint.pmf.items():
-        law[value] += chance
+    law = naive.marginal(joint.pmf, 0)
     assert_same(xl.distribution(source, BOTH, 5, mean, cv=cv), law)
